@@ -1,0 +1,24 @@
+"""A table entry, free of protobuf so that `virtual` can install thousands quickly."""
+
+from typing import NamedTuple
+
+
+class Match(NamedTuple):
+    """One key field. With no mask it is exact; a prefix is a mask of leading ones."""
+
+    value: int
+    mask: int | None = None
+
+
+class TableEntry(NamedTuple):
+    """`key` and `params` are in the order of the P4 source. Higher priorities win."""
+
+    table: str
+    key: tuple[Match, ...]
+    action: str
+    params: tuple[int, ...] = ()
+    priority: int = 0
+
+    def __str__(self) -> str:
+        key = ", ".join(f"{match.value:#x}" for match in self.key)
+        return f"{self.table}[{key}] -> {self.action}({', '.join(map(str, self.params))})"

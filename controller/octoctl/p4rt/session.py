@@ -1,0 +1,95 @@
+"""A P4Runtime session to one switch, through p4runtime-shell's client."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from p4.v1 import p4runtime_pb2
+from p4runtime_sh.p4runtime import P4RuntimeClient, P4RuntimeWriteException
+
+from octoctl.errors import LabError
+from octoctl.p4rt.codec import codec_for
+from octoctl.p4rt.entry import TableEntry
+from octoctl.p4rt.program import Program
+
+_ELECTION_ID = (0, 1)
+_TIMEOUT_S = 30
+
+
+class _Client(P4RuntimeClient):  # type: ignore[misc]
+    def get_stream_packet(self, type_: str, timeout: float = 1) -> Any:
+        # The stock client gives arbitration two seconds and then exits the process.
+        reply = super().get_stream_packet(type_, timeout=_TIMEOUT_S)
+        if reply is None:
+            self.tear_down()
+            raise ConnectionError("it did not answer the arbitration request")
+        return reply
+
+
+class Session:
+    """Sessions are short, which leaves a user's own client free to become the primary."""
+
+    def __init__(self, switch: str, address: str, device_id: int, program: Program) -> None:
+        self._switch = switch
+        self._program = program
+        self._codec = codec_for(program.p4info_text)
+        with self._explained("the connection"):
+            self._client = _Client(device_id, address, _ELECTION_ID)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.tear_down()
+
+    def push_pipeline(self) -> None:
+        request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
+            device_id=self._client.device_id, action="VERIFY_AND_COMMIT"
+        )
+        request.election_id.high, request.election_id.low = _ELECTION_ID
+        request.config.p4info.CopyFrom(self._codec.p4info)
+        request.config.p4_device_config = self._program.bmv2_json.encode()
+        with self._explained("the pipeline"):
+            self._client.stub.SetForwardingPipelineConfig(request, timeout=_TIMEOUT_S)
+
+    def write(self, entries: Sequence[TableEntry], kind: str = "INSERT") -> None:
+        """`kind` is INSERT, MODIFY or DELETE."""
+        request = p4runtime_pb2.WriteRequest()
+        for entry in entries:
+            request.updates.add(type=kind).entity.table_entry.CopyFrom(self._codec.encode(entry))
+        try:
+            with self._explained("a write"):
+                self._client.write(request)
+        except P4RuntimeWriteException as error:
+            index, cause = error.errors[0]
+            raise LabError(f"{self._switch} rejected {entries[index]}: {cause.message}") from None
+
+    def read_table(self, table: str) -> list[TableEntry]:
+        wanted = p4runtime_pb2.Entity()
+        wanted.table_entry.table_id = self._codec.find("table", table).preamble.id
+        return [self._codec.decode(found.table_entry) for found in self._read([wanted])]
+
+    def read_counter(self, counter: str, cells: int) -> list[int]:
+        counter_id = self._codec.find("counter", counter).preamble.id
+        wanted = [
+            p4runtime_pb2.Entity(counter_entry={"counter_id": counter_id, "index": {"index": n}})
+            for n in range(cells)
+        ]
+        return [found.counter_entry.data.packet_count for found in self._read(wanted)]
+
+    def _read(self, entities: list[Any]) -> list[Any]:
+        request = p4runtime_pb2.ReadRequest(device_id=self._client.device_id, entities=entities)
+        with self._explained("a read"):
+            replies = self._client.stub.Read(request, timeout=_TIMEOUT_S)
+            return [entity for reply in replies for entity in reply.entities]
+
+    @contextmanager
+    def _explained(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            cause = f"{error.code().name}, {error.details()}"
+            raise LabError(f"{self._switch} refused {what}: {cause}") from None
+        except ConnectionError as error:
+            raise LabError(f"{self._switch} refused {what}: {error}") from None

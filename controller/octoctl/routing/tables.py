@@ -1,0 +1,60 @@
+"""The static table entries of each switch, derived from its ports alone."""
+
+from dataclasses import dataclass
+
+from octoctl.p4rt.entry import Match, TableEntry
+from octoctl.routing import dscp
+from octoctl.routing.usid import mac, sid
+from octoctl.topology.fabric import Fabric, Wire
+
+CONTROL_QUEUE_PACKETS = 4096
+
+# Probes are too short to trim, so a trimming queue keeps room for them above its threshold.
+_UNTRIMMED_HEADROOM_PACKETS = 1024
+
+
+@dataclass(frozen=True)
+class QueuePolicy:
+    """What a data queue does as it fills. Depths are in packets."""
+
+    depth: int
+    trimming: bool
+    ecn_min: int
+    ecn_max: int
+
+    @property
+    def limit(self) -> int:
+        """The depth at which a data packet is dropped."""
+        return self.depth + _UNTRIMMED_HEADROOM_PACKETS if self.trimming else self.depth
+
+
+def switch_entries(fabric: Fabric, switch: str, queues: QueuePolicy) -> list[TableEntry]:
+    ports = fabric.ports(switch)
+    entries = [
+        _exact("local_sid", sid(own), "accept_sid")
+        for own in sorted({wire.src.usid for wire in ports})
+    ]
+    for control in (dscp.CONTROL, dscp.TRIMMED, dscp.TRIMMED_LASTHOP):
+        entries.append(_exact("traffic_class", control, "control_class"))
+    for trimmable in (dscp.TRIMMABLE, dscp.TRIMMABLE_RETX):
+        entries.append(_exact("traffic_class", trimmable, "data_class", 1))
+    for wire in ports:
+        entries += _port_entries(wire, queues, last_hop=fabric.is_nic(wire.dst.node))
+    return entries
+
+
+def _port_entries(wire: Wire, queues: QueuePolicy, *, last_hop: bool) -> list[TableEntry]:
+    port = wire.src.port
+    trimmed = dscp.TRIMMED_LASTHOP if last_hop else dscp.TRIMMED
+    limits = (queues.depth, queues.limit, CONTROL_QUEUE_PACKETS, trimmed)
+    entries = [
+        _exact("next_hop", sid(wire.dst.usid), "forward", port, mac(wire.dst.usid)),
+        _exact("queue_limits", port, "set_limits", *limits),
+    ]
+    if not last_hop:
+        entries.append(_exact("ecn_ramp", port, "set_ramp", queues.ecn_min + 1, queues.ecn_max))
+    return entries
+
+
+def _exact(table: str, key: int, action: str, *params: int) -> TableEntry:
+    return TableEntry(table, (Match(key),), action, params)

@@ -1,0 +1,1 @@
+"""One builder for each family of fabric. All return the same `Fabric`."""

@@ -1,0 +1,161 @@
+"""A fabric: NICs and switches joined by links, with a rule for its paths."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import networkx as nx
+
+from octoctl.errors import InputError, suggest
+from octoctl.routing.paths import Paths, Router
+from octoctl.units import serialisation_ps
+
+# v1model's port numbers have nine bits, and 511 means "drop".
+MAX_SWITCH_PORTS = 511
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """One end of a link. `usid` is what a path calls this node when it arrives by this link."""
+
+    node: str
+    port: int
+    usid: int
+
+
+@dataclass(frozen=True, slots=True)
+class Wire:
+    """One direction of a link. Wires 2n and 2n + 1 are the two directions of link n."""
+
+    index: int
+    src: End
+    dst: End
+    rate_bps: int
+    delay_ps: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.src.node}>{self.dst.node}"
+
+
+class Fabric:
+    """A multigraph of nodes, whose ports are numbered in the order that links are added."""
+
+    def __init__(self, kind: str, router: Router) -> None:
+        self.kind = kind
+        self.router = router
+        self.graph: nx.MultiGraph[str] = nx.MultiGraph()
+        self.nics: list[str] = []
+        self.switches: list[str] = []
+        self.wires: list[Wire] = []
+        self._ports: dict[str, list[Wire]] = {}
+        self._nic_numbers: dict[str, int] = {}
+
+    def add_nic(self) -> str:
+        name = f"nic{len(self.nics)}"
+        self._nic_numbers[name] = len(self.nics)
+        self.nics.append(name)
+        self._ports[name] = []
+        self.graph.add_node(name, role="nic", plane=None, tier=0)
+        return name
+
+    def add_switch(self, name: str, *, plane: int, tier: int) -> None:
+        """`tier` is the number of links down to the nearest NIC."""
+        self.switches.append(name)
+        self._ports[name] = []
+        self.graph.add_node(name, role="switch", plane=plane, tier=tier)
+
+    def add_link(
+        self, a: str, b: str, *, usids: tuple[int, int], rate_bps: int, delay_ps: int
+    ) -> None:
+        """Join the next free ports of `a` and `b`. Parallel links need distinct uSIDs."""
+        near = End(a, len(self._ports[a]), usids[0])
+        far = End(b, len(self._ports[b]), usids[1])
+        self.graph.add_edge(a, b, key=len(self.wires) // 2)
+        for src, dst in ((near, far), (far, near)):
+            if src.port >= MAX_SWITCH_PORTS:
+                raise InputError(
+                    f"{src.node} would have more than {MAX_SWITCH_PORTS} ports, "
+                    "which is all that a v1model switch can number"
+                )
+            wire = Wire(len(self.wires), src, dst, rate_bps, delay_ps)
+            self.wires.append(wire)
+            self._ports[src.node].append(wire)
+
+    @property
+    def planes(self) -> int:
+        """Port p of every NIC is on plane p."""
+        return max(len(self._ports[nic]) for nic in self.nics)
+
+    def is_nic(self, node: str) -> bool:
+        return node in self._nic_numbers
+
+    def nic_number(self, name: str) -> int:
+        if name not in self._nic_numbers:
+            raise InputError(f"no NIC named {name}: the fabric has nic0 to {self.nics[-1]}")
+        return self._nic_numbers[name]
+
+    def require_switch(self, name: str) -> str:
+        if name not in self._ports or self.is_nic(name):
+            raise InputError(f"no switch named {name}{suggest(name, self.switches)}")
+        return name
+
+    def ports(self, node: str) -> list[Wire]:
+        """The wires that leave a node, by port number."""
+        if node not in self._ports:
+            raise InputError(f"no node named {node}{suggest(node, self._ports)}")
+        return self._ports[node]
+
+    def reverse(self, wire: Wire) -> Wire:
+        return self.wires[wire.index ^ 1]
+
+    def both_ways(self, wires: Iterable[Wire]) -> list[Wire]:
+        indices = {wire.index ^ flip for wire in wires for flip in (0, 1)}
+        return [self.wires[index] for index in sorted(indices)]
+
+    def wires_between(self, a: str, b: str) -> list[Wire]:
+        """Every wire from `a` to `b`."""
+        leaving = self.ports(a)
+        self.ports(b)
+        wires = [wire for wire in leaving if wire.dst.node == b]
+        if not wires:
+            neighbours = list(dict.fromkeys(wire.dst.node for wire in leaving))
+            more = ", ..." if len(neighbours) > 8 else ""
+            raise InputError(
+                f"no link joins {a} and {b}: {a} connects to {', '.join(neighbours[:8])}{more}"
+            )
+        return wires
+
+    def plane_wires(self, plane: int) -> list[Wire]:
+        if not 0 <= plane < self.planes:
+            raise InputError(f"no plane {plane}: the fabric has planes 0 to {self.planes - 1}")
+        return self.both_ways(
+            wire
+            for switch in self.switches
+            if self.graph.nodes[switch]["plane"] == plane
+            for wire in self._ports[switch]
+        )
+
+    def paths(self, src: str, dst: str) -> Paths:
+        return self.router.paths(self.nic_number(src), self.nic_number(dst))
+
+    def trace(self, src: str, plane: int, usids: tuple[int, ...]) -> Iterator[Wire]:
+        """The wires that a path crosses, from the sending NIC to the receiving one."""
+        wire = self._ports[src][plane]
+        yield wire
+        for usid in usids[1:]:
+            wire = next(out for out in self._ports[wire.dst.node] if out.dst.usid == usid)
+            yield wire
+
+    def round_trip_ps(self, src: str, dst: str, *, out_bytes: int, back_bytes: int) -> int:
+        """A frame out and a frame back over the pair's longest path, with empty queues."""
+        paths = self.paths(src, dst)
+        return max(
+            sum(
+                2 * wire.delay_ps
+                + serialisation_ps(out_bytes, wire.rate_bps)
+                + serialisation_ps(back_bytes, wire.rate_bps)
+                for wire in self.trace(src, plane, paths.usids(plane, count - 1))
+            )
+            for plane, count in enumerate(paths.counts)
+            if count
+        )
