@@ -41,7 +41,9 @@ def loss(
 ) -> Outage:
     """With no link, every NIC link; one way is then from the NIC."""
     if link is not None:
-        return replace(link_down(fabric, *link, one_way=one_way), kind="loss", loss=rate, dark=False)
+        return replace(
+            link_down(fabric, *link, one_way=one_way), kind="loss", loss=rate, dark=False
+        )
     wires = [wire for nic in fabric.nics for wire in fabric.ports(nic)]
     affected = wires if one_way else fabric.both_ways(wires)
     return Outage("loss", "every NIC link", tuple(affected), loss=rate, dark=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import networkx as nx
 
@@ -11,6 +12,9 @@ from octoctl.units import serialisation_ps
 
 # v1model's port numbers have nine bits, and 511 means "drop".
 MAX_SWITCH_PORTS = 511
+
+_ANSWER_BYTES = 154  # a SACK
+_FAR_SAMPLES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,16 +150,34 @@ class Fabric:
             wire = next(out for out in self._ports[wire.dst.node] if out.dst.usid == usid)
             yield wire
 
-    def round_trip_ps(self, src: str, dst: str, *, out_bytes: int, back_bytes: int) -> int:
-        """A frame out and a frame back over the pair's longest path, with empty queues."""
+    def longest_paths(self, src: str, dst: str) -> Iterator[list[Wire]]:
+        """A longest path between two NICs in each plane that has one."""
         paths = self.paths(src, dst)
-        return max(
-            sum(
-                2 * wire.delay_ps
-                + serialisation_ps(out_bytes, wire.rate_bps)
-                + serialisation_ps(back_bytes, wire.rate_bps)
-                for wire in self.trace(src, plane, paths.usids(plane, count - 1))
-            )
-            for plane, count in enumerate(paths.counts)
-            if count
-        )
+        for plane, count in enumerate(paths.counts):
+            if count:
+                yield list(self.trace(src, plane, paths.usids(plane, count - 1)))
+
+    def round_trip_ps(self, src: str, dst: str, frame_bytes: int) -> int:
+        """A data frame out and a SACK back over the pair's longest path, with empty queues."""
+        return max(_round_trip_ps(path, frame_bytes) for path in self.longest_paths(src, dst))
+
+    def longest_round_trip_ps(self, frame_bytes: int) -> int:
+        return max(_round_trip_ps(path, frame_bytes) for path in self._far_paths)
+
+    def longest_path_hops(self) -> int:
+        return max(map(len, self._far_paths))
+
+    @cached_property
+    def _far_paths(self) -> list[list[Wire]]:
+        """From the first NIC to a spread of the others, which stands for all pairs."""
+        others = self.nics[: 0 : -max(1, len(self.nics) // _FAR_SAMPLES | 1)] or self.nics
+        return [path for dst in others for path in self.longest_paths(self.nics[0], dst)]
+
+
+def _round_trip_ps(path: list[Wire], frame_bytes: int) -> int:
+    return sum(
+        2 * wire.delay_ps
+        + serialisation_ps(frame_bytes, wire.rate_bps)
+        + serialisation_ps(_ANSWER_BYTES, wire.rate_bps)
+        for wire in path
+    )

@@ -1,0 +1,3 @@
+from octoplane.cli.main import main
+
+main()

@@ -1,0 +1,119 @@
+"""What every back end offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeVar
+
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.p4rt.entry import TableEntry
+from octoctl.p4rt.program import Program
+from octoctl.topology.fabric import Fabric
+from octoplane.engine.core import Engine
+from octoplane.nic.nic import Nic, Outputs
+from octoplane.nic.port import Port
+from octoplane.nic.transport import Transport
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that it takes to bring a fabric up."""
+
+    fabric: Fabric
+    transport: Transport
+    program: Program
+    seed: int
+
+    def entries(self, switch: str) -> list[TableEntry]:
+        return self.transport.switch_entries(self.fabric, switch)
+
+    def make_nic(self, number: int, handles: Sequence[int], outputs: Outputs) -> Nic:
+        """`handles` are the driver's names for the NIC's ports."""
+        wires = self.fabric.ports(self.fabric.nics[number])
+        ports = [Port(plane, handles[plane], wire.rate_bps) for plane, wire in enumerate(wires)]
+        return Nic(number, ports, self.fabric.router, self.transport.udp_port, outputs)
+
+
+@dataclass(frozen=True)
+class HostReport:
+    """How the machine coped. Lateness is in fabric time."""
+
+    drops: int = 0
+    worst_late_ps: int = 0
+    mean_late_ps: int = 0
+
+
+class Backend(ABC):
+    """The fabric is programmed when the constructor returns. Time stands at zero until `start`.
+
+    `call` and `cables` take a function by reference, since it may run in another process:
+    it must be a method or a module-level function of this package.
+    """
+
+    name: str
+    slowdown: float | None = None
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        # Completions and notes gather here, for the caller to take.
+        self.outputs = Outputs()
+
+    @property
+    @abstractmethod
+    def now_ps(self) -> int: ...
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def advance(self, until_ps: int) -> None:
+        """Let time pass, until then or until there is a completion."""
+
+    @abstractmethod
+    def call(
+        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        """Apply a function to a NIC, now."""
+
+    @abstractmethod
+    def cables(
+        self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        """Apply a function to the engine that holds the wires."""
+
+    @abstractmethod
+    def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        """INSERT, MODIFY or DELETE table entries."""
+
+    @abstractmethod
+    def switch_counters(self, switch: str) -> SwitchCounters:
+        """The counts since the switch last booted."""
+
+    @abstractmethod
+    def restart_switch(self, switch: str) -> None: ...
+
+    @abstractmethod
+    def await_switch(self, switch: str) -> None: ...
+
+    @abstractmethod
+    def stop(self) -> HostReport:
+        """Silence the NICs. Counters can still be read."""
+
+    @abstractmethod
+    def switch_drops(self) -> dict[str, int]:
+        """Drops by reason in all switches, through all their reboots."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def impair(self, outage: int, wires: Sequence[int], loss: float) -> None:
+        self.cables(Engine.impair, outage, wires, loss)
+
+    def restore(self, outage: int) -> None:
+        self.cables(Engine.restore, outage)
+
+    def set_carrier(self, nic: str, port: int, up: bool) -> None:
+        self.call(self.blueprint.fabric.nic_number(nic), Nic.set_carrier, port, up)

@@ -1,0 +1,72 @@
+"""Which back ends work on this machine, and opening one."""
+
+import shutil
+from typing import NamedTuple
+
+from octoctl.errors import InputError, suggest
+from octoplane.backends.base import Backend, Blueprint
+from octoplane.backends.mininet import seal
+from octoplane.backends.mininet.capacity import default_slowdown
+from octoplane.backends.mininet.client import MininetBackend
+from octoplane.backends.virtual import VirtualBackend
+from octoplane.engine.build import find_compiler
+
+BACKENDS = ("bmv2", "native", "virtual")
+
+
+class Choice(NamedTuple):
+    name: str
+    reason: str
+
+
+def obstacle(backend: str) -> str | None:
+    """Why a back end cannot run here, and what to do about it; None if it can."""
+    if find_compiler() is None:
+        return "it needs a C compiler (apt-get install gcc)"
+    if backend == "virtual":
+        return None
+    needs = {
+        "mnexec": "mininet",
+        "ifconfig": "net-tools",
+        "ip": "iproute2",
+        "unshare": "util-linux",
+    }
+    if backend == "bmv2":
+        if shutil.which(seal.BMV2, path=seal.search_path()) is None:
+            return f"{seal.BMV2} is not on PATH (the P4 project's p4lang-bmv2 package has it)"
+        needs["ethtool"] = "ethtool"
+    for program, package in needs.items():
+        if shutil.which(program, path=seal.search_path()) is None:
+            return f"{program} is missing (apt-get install {package})"
+    return seal.obstacle()
+
+
+def choose_backend(wanted: str) -> Choice:
+    if wanted != "auto":
+        if wanted not in BACKENDS:
+            raise InputError(f"no back end named {wanted}{suggest(wanted, ('auto', *BACKENDS))}")
+        if why := obstacle(wanted):
+            raise InputError(f"the {wanted} back end cannot run: {why}")
+        return Choice(wanted, "as asked")
+    reason = "BMv2 is installed"
+    for name in BACKENDS:
+        why = obstacle(name)
+        if why is None:
+            return Choice(name, reason)
+        reason = f"{name} cannot run: {why}"
+    raise InputError(reason)
+
+
+def open_backend(
+    name: str,
+    blueprint: Blueprint,
+    *,
+    senders: int,
+    slowdown: float | None = None,
+    capture_fd: int | None = None,
+) -> Backend:
+    """`senders`, the most NICs that send at once, sets the default slowdown."""
+    if name == "virtual":
+        return VirtualBackend(blueprint, capture_fd)
+    slowdown = slowdown or default_slowdown(name, blueprint, senders)
+    return MininetBackend(name, blueprint, slowdown, capture_fd)

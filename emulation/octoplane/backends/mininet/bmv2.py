@@ -1,0 +1,74 @@
+"""The switches of the `bmv2` back end: a real `simple_switch_grpc` for each."""
+
+import math
+import time
+
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.routing import dscp
+from octoctl.units import SECOND, serialisation_ps
+from octoplane.backends.base import Blueprint
+from octoplane.backends.mininet.bmv2_process import Bmv2Process, grpc_address
+from octoplane.backends.mininet.network import Network, run_tool
+from octoplane.backends.mininet.switches import Switches
+
+_DRAIN_TIMEOUT_S = 10
+_DRAIN_POLL_S = 0.02
+
+
+def disable_offloads(interface: str) -> None:
+    """With them on, BMv2's capture ring holds 32 frames and overflows in silence."""
+    run_tool(["ethtool", "-K", interface, "tso", "off", "gso", "off", "gro", "off"])
+
+
+class Bmv2Switches(Switches):
+    # BMv2 does not pace its control queue, so any time spent there is the host's doing.
+    timed_dscp = dscp.CONTROL
+
+    def __init__(self, blueprint: Blueprint, network: Network, slowdown: float) -> None:
+        super().__init__(blueprint)
+        self._slowdown = slowdown
+        self._interfaces = {
+            switch: [network.interface(wire.src) for wire in blueprint.fabric.ports(switch)]
+            for switch in self.device_ids
+        }
+        self._processes: dict[str, Bmv2Process] = {}
+        for switch, interfaces in self._interfaces.items():
+            for interface in interfaces:
+                disable_offloads(interface)
+            self._launch(switch)
+
+    def address(self, switch: str) -> str:
+        return grpc_address(self.device_ids[switch])
+
+    def wait_ready(self, switch: str) -> None:
+        process = self._processes[switch]
+        process.wait_ready()
+        frame_bytes = self.blueprint.transport.frame_bytes
+        # Rounded up, or a queue would grow behind a sender at exactly the line rate.
+        process.set_queues(
+            [
+                math.ceil(SECOND / serialisation_ps(frame_bytes, wire.rate_bps) / self._slowdown)
+                for wire in self.blueprint.fabric.ports(switch)
+            ]
+        )
+
+    def wipe(self, switch: str) -> SwitchCounters:
+        # What is queued drains into the cut cables, which count it as lost to the fault.
+        deadline = time.monotonic() + _DRAIN_TIMEOUT_S
+        while any((last := self.counters(switch)).queued) and time.monotonic() < deadline:
+            time.sleep(_DRAIN_POLL_S)
+        self._processes.pop(switch).kill()
+        self._launch(switch)
+        return last
+
+    def check(self) -> None:
+        for switch, lock in self._locks.items():
+            if lock.acquire(blocking=False):  # Otherwise it may be in a planned restart.
+                try:
+                    self._processes[switch].check()
+                finally:
+                    lock.release()
+
+    def _launch(self, switch: str) -> None:
+        device_id = self.device_ids[switch]
+        self._processes[switch] = Bmv2Process(switch, device_id, self._interfaces[switch])

@@ -1,0 +1,174 @@
+"""The user's side of a Mininet lab."""
+
+import selectors
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, Concatenate
+
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.p4rt.entry import TableEntry
+from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.backends.mininet import seal
+from octoplane.backends.mininet.agent import Agent
+from octoplane.backends.mininet.clock import SlowClock
+from octoplane.backends.mininet.order import Order
+from octoplane.backends.mininet.remote import Remote, pipe
+from octoplane.engine.core import Engine
+from octoplane.engine.library import library
+from octoplane.nic.events import Completed, Note
+from octoplane.nic.nic import Nic
+from octoplane.switch.device import pipeline_for
+
+if TYPE_CHECKING:
+    from octoplane.backends.mininet.keeper import Keeper
+
+_START_MARGIN_NS = 5_000_000
+_START_MARGIN_PER_NIC_NS = 2_000_000
+_CHECK_INTERVAL_S = 0.5
+_DRAIN_POLL_S = 0.02
+_DRAIN_TIMEOUT_S = 60
+
+
+class MininetBackend(Backend):
+    def __init__(
+        self, kind: str, blueprint: Blueprint, slowdown: float, capture_fd: int | None = None
+    ) -> None:
+        super().__init__(blueprint)
+        self.name = kind
+        self.slowdown = self._slowdown = slowdown
+        # Compiled here, where the cache is the user's and an error reads plainly.
+        library()
+        if kind == "native":
+            pipeline_for(blueprint.program.bmv2_json)
+        self._clock: SlowClock | None = None
+        self._checked_s = 0.0
+        self._totals: tuple[int, int, dict[str, int]] | None = None
+
+        nics = blueprint.fabric.nics
+        near, far = zip(*(pipe() for _ in range(2 + len(nics))), strict=True)
+        self._connections = near
+        descriptors = [connection.fileno() for connection in far]
+        command = [sys.executable, "-m", f"{__package__}.init", *map(str, descriptors)]
+        self._process = subprocess.Popen(
+            seal.sealed(command),
+            stdin=subprocess.DEVNULL,
+            pass_fds=descriptors if capture_fd is None else [*descriptors, capture_fd],
+            env=seal.environment(),
+            # Ctrl-C is for this process alone, which then closes the lab.
+            start_new_session=True,
+        )
+        for connection in far:
+            connection.close()
+        self.keeper: Remote[Keeper] = Remote("the lab's controller", near[1])
+        self._agents: list[Remote[Agent]] = [
+            Remote(f"the host agent of {nic}", connection, self._on_news)
+            for nic, connection in zip(nics, near[2:], strict=True)
+        ]
+        # Unlike epoll, poll needs no descriptor of its own to close.
+        self._selector = selectors.PollSelector()
+        for agent in self._agents:
+            self._selector.register(agent.connection, selectors.EVENT_READ, agent)
+        try:
+            self.keeper.send(Order(kind, blueprint, slowdown, capture_fd))
+            self.keeper.reply()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def now_ps(self) -> int:
+        return 0 if self._clock is None else max(0, self._clock.now_ps())
+
+    def start(self) -> None:
+        margin_ns = _START_MARGIN_NS + _START_MARGIN_PER_NIC_NS * len(self._agents)
+        self._clock = clock = SlowClock(time.monotonic_ns() + margin_ns, self._slowdown)
+        self._keeper("start", clock)
+        for agent in self._agents:
+            agent.call(Agent.start, clock)
+
+    def advance(self, until_ps: int) -> None:
+        assert self._clock is not None
+        while True:
+            wait_s = 0 if self.outputs.completions else self._clock.seconds_until(until_ps)
+            for key, _ in self._selector.select(min(wait_s, _CHECK_INTERVAL_S)):
+                key.data.take()
+            if time.monotonic() > self._checked_s + _CHECK_INTERVAL_S:
+                self._checked_s = time.monotonic()
+                self._keeper("check")
+            if self.outputs.completions or self._clock.now_ps() >= until_ps:
+                return
+
+    def call(
+        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        result: R = self._agents[nic].call(Agent.apply, function, a, k)
+        return result
+
+    def cables(
+        self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        result: R = self._keeper("cables", function, a, k)
+        return result
+
+    def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        self._keeper("write_entries", switch, entries, kind)
+
+    def switch_counters(self, switch: str) -> SwitchCounters:
+        counters: SwitchCounters = self._keeper("switch_counters", switch)
+        return counters
+
+    def restart_switch(self, switch: str) -> None:
+        self._keeper("restart_switch", switch)
+
+    def await_switch(self, switch: str) -> None:
+        self._keeper("await_switch", switch)
+
+    def stop(self) -> HostReport:
+        for agent in self._agents:
+            agent.call(Agent.stop)
+        relay, switches = self._keeper("paces")
+        timed = [relay, switches, *(agent.call(Agent.pace) for agent in self._agents)]
+        return HostReport(
+            drops=self._count_host_drops(),
+            worst_late_ps=max(pace.worst_late_ps for pace in timed),
+            mean_late_ps=max(pace.total_late_ps // max(1, pace.timed) for pace in timed),
+        )
+
+    def switch_drops(self) -> dict[str, int]:
+        return (self._totals or self._keeper("switch_totals"))[2]
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
+        self._process.wait()
+
+    def _keeper(self, method: str, *args: object) -> Any:
+        # By name, which spares this process the import of Mininet and gRPC.
+        return self.keeper.call(methodcaller(method, *args))
+
+    def _on_news(self, news: tuple[list[Completed], list[Note]]) -> None:
+        self.outputs.completions += news[0]
+        self.outputs.notes += news[1]
+
+    def _count_host_drops(self) -> int:
+        """Frames handed to the kernel that never came out of it, once all is quiet.
+
+        Neither BMv2 nor a veth reports its own drops, so they are found by subtraction.
+        """
+        deadline = time.monotonic() + _DRAIN_TIMEOUT_S
+        while True:
+            time.sleep(_DRAIN_POLL_S)
+            relay = self._keeper("paces")[0]
+            timed_out = time.monotonic() > deadline
+            if relay.in_flight and not timed_out:
+                continue
+            self._totals = received, sent, drops = self._keeper("switch_totals")
+            queued = received - sent - sum(drops.values())
+            for agent in self._agents:
+                pace = agent.call(Agent.pace)
+                received, sent = received + pace.received, sent + pace.sent
+            if timed_out or (queued <= 0 and self._keeper("paces")[0] == relay):
+                return max(0, int(sent - relay.received + relay.sent - received))

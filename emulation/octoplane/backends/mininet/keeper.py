@@ -1,0 +1,118 @@
+"""The keeper builds a lab inside its namespaces, relays its cables and programs its switches."""
+
+import gc
+import resource
+import socket
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.p4rt.entry import TableEntry
+from octoplane.backends.base import Blueprint
+from octoplane.backends.mininet.agent import Agent
+from octoplane.backends.mininet.bmv2 import Bmv2Switches
+from octoplane.backends.mininet.clock import SlowClock
+from octoplane.backends.mininet.native import NativeSwitches
+from octoplane.backends.mininet.network import Network
+from octoplane.backends.mininet.order import Order
+from octoplane.backends.mininet.processes import fork, in_network_of, join_network_of
+from octoplane.backends.mininet.remote import answer, serve_one
+from octoplane.backends.mininet.switches import Switches
+from octoplane.engine.core import Engine, Pace
+from octoplane.engine.tap import Tap
+
+_RING_FRAMES = 2048
+_WORKERS = 4
+
+
+class Keeper:
+    def __init__(self, order: Order, control: Connection, agents: list[Connection]) -> None:
+        blueprint = order.blueprint
+        self._fabric = fabric = blueprint.fabric
+        self.network = network = Network(fabric)
+        # Children share this process's memory for as long as no collection touches it.
+        gc.freeze()
+        for number, connection in enumerate(agents):
+            others = [control, *agents[number + 1 :]]
+            fork(partial(_run_agent, blueprint, network, number, connection), closing=others)
+            connection.close()
+        self.switches: Switches
+        if order.kind == "native":
+            self.switches = NativeSwitches(blueprint, network, order.slowdown, [control])
+        else:
+            self.switches = Bmv2Switches(blueprint, network, order.slowdown)
+
+        self._relay = Engine(blueprint.seed, order.capture_fd)
+        with in_network_of(network.cables_pid):
+            self._tap = Tap(_RING_FRAMES)
+            for wire in fabric.wires:
+                ifindex = socket.if_nametoindex(network.cable_interface(wire))
+                self._relay.add_port(ifindex=ifindex, is_nic=fabric.is_nic(wire.src.node))
+        for wire in fabric.wires:
+            self._relay.add_wire(wire, wire.index, fabric.reverse(wire).index)
+
+        self._workers = ThreadPoolExecutor(_WORKERS)
+        self._restarts: list[tuple[str, Future[SwitchCounters]]] = []
+        list(self._workers.map(self.switches.boot, fabric.switches))
+
+    def start(self, clock: SlowClock) -> None:
+        self._tap.set_clock(*clock)
+        self._relay.start(self._tap, self.switches.timed_dscp)
+
+    def cables(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: Any) -> Any:
+        return function(self._relay, *args, **kwargs)
+
+    def check(self) -> None:
+        self.switches.check()
+        for _, restart in self._restarts:
+            if restart.done():
+                restart.result()
+
+    def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        with self.switches.session(switch) as session:
+            session.write(entries, kind)
+
+    def switch_counters(self, switch: str) -> SwitchCounters:
+        return self.switches.counters(switch)
+
+    def restart_switch(self, switch: str) -> None:
+        self._restarts.append((switch, self._workers.submit(self.switches.restart, switch)))
+
+    def await_switch(self, switch: str) -> None:
+        for name, restart in self._restarts:
+            if name == switch:
+                restart.result()
+
+    def switch_totals(self) -> tuple[int, int, dict[str, int]]:
+        """Frames received, frames sent and drops by reason, through all reboots."""
+        lives = [restart.result() for _, restart in self._restarts]
+        lives += self._workers.map(self.switches.counters, self._fabric.switches)
+        drops: Counter[str] = Counter()
+        for life in lives:
+            drops.update(life.drops)
+        return sum(sum(life.rx) for life in lives), sum(sum(life.tx) for life in lives), dict(drops)
+
+    def paces(self) -> tuple[Pace, Pace]:
+        """The relay's and the switches'."""
+        return self._relay.pace(), self.switches.pace()
+
+
+def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: Connection) -> None:
+    name = blueprint.fabric.nics[number]
+    join_network_of(network.pid(name))
+    Agent(blueprint, number, network.ifindices(name), connection).run()
+
+
+def run_keeper(control: Connection, agents: list[Connection]) -> None:
+    # Mininet holds a terminal open for every node.
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    order = control.recv()
+    built: list[Keeper] = []
+    answer(control, lambda: built.append(Keeper(order, control, agents)))
+    while built:
+        serve_one(control, built[0])

@@ -1,0 +1,80 @@
+"""Calls between the processes of a lab, over socket pairs that only they hold."""
+
+import socket
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from octoctl.errors import LabError, OctoplaneError
+
+T = TypeVar("T")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_RETURNED, _RAISED, _NEWS = range(3)
+
+
+def pipe() -> tuple[Connection, Connection]:
+    near, far = socket.socketpair()
+    return Connection(near.detach()), Connection(far.detach())
+
+
+class Remote(Generic[T]):
+    """An object in another process, which may also send news unasked."""
+
+    def __init__(
+        self, name: str, connection: Connection, on_news: Callable[[Any], None] | None = None
+    ) -> None:
+        self.name = name
+        self.connection = connection
+        self._on_news = on_news
+
+    def call(self, function: Callable[Concatenate[T, P], R], /, *a: P.args, **k: P.kwargs) -> R:
+        self.send((function, a, k))
+        result: R = self.reply()
+        return result
+
+    def send(self, message: object) -> None:
+        try:
+            self.connection.send(message)
+        except OSError:
+            raise self._died() from None
+
+    def reply(self) -> Any:
+        while True:
+            kind, value = self.take()
+            if kind == _RAISED:
+                raise value
+            if kind == _RETURNED:
+                return value
+
+    def take(self) -> tuple[int, Any]:
+        """Read one message, and pass it on if it is news."""
+        try:
+            kind, value = self.connection.recv()
+        except (EOFError, OSError):
+            raise self._died() from None
+        if kind == _NEWS and self._on_news is not None:
+            self._on_news(value)
+        return kind, value
+
+    def _died(self) -> LabError:
+        return LabError(f"{self.name} ended unexpectedly")
+
+
+def answer(connection: Connection, work: Callable[[], object]) -> None:
+    """Send the caller the outcome of `work`. Other errors are bugs, and end this process."""
+    try:
+        outcome = (_RETURNED, work())
+    except OctoplaneError as error:
+        outcome = (_RAISED, error)
+    connection.send(outcome)
+
+
+def serve_one(connection: Connection, target: object) -> None:
+    function, args, kwargs = connection.recv()
+    answer(connection, lambda: function(target, *args, **kwargs))
+
+
+def send_news(connection: Connection, news: object) -> None:
+    connection.send((_NEWS, news))

@@ -1,0 +1,69 @@
+"""What the keeper needs of the switch processes, whichever kind they are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.p4rt.session import Session
+from octoplane.backends.base import Blueprint
+from octoplane.engine.core import Pace
+
+LOOPBACK = "127.0.0.1"
+
+
+class Switches(ABC):
+    # The class of frames whose time inside a switch the relay should count as lateness.
+    timed_dscp = -1
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        self.device_ids = {name: n for n, name in enumerate(blueprint.fabric.switches, start=1)}
+        self._locks = {name: RLock() for name in self.device_ids}
+
+    @abstractmethod
+    def address(self, switch: str) -> str:
+        """Where it serves P4Runtime, within the lab."""
+
+    @abstractmethod
+    def wait_ready(self, switch: str) -> None: ...
+
+    @abstractmethod
+    def wipe(self, switch: str) -> SwitchCounters:
+        """Empty the switch's queues and restart it blank. Returns its last counters."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `LabError` if a switch process has died."""
+
+    def pace(self) -> Pace:
+        """The switches' own account of their lateness, if they keep one."""
+        return Pace()
+
+    def boot(self, switch: str) -> None:
+        self.wait_ready(switch)
+        with self.session(switch) as session:
+            session.push_pipeline()
+            session.write(self.blueprint.entries(switch))
+
+    def restart(self, switch: str) -> SwitchCounters:
+        with self._locks[switch]:
+            last = self.wipe(switch)
+            self.boot(switch)
+            return last
+
+    def counters(self, switch: str) -> SwitchCounters:
+        with self.session(switch) as session:
+            ports = len(self.blueprint.fabric.ports(switch))
+            return SwitchCounters.read(session.read_counter, ports)
+
+    @contextmanager
+    def session(self, switch: str) -> Iterator[Session]:
+        """One at a time for each switch, since they share an election id."""
+        address, program = self.address(switch), self.blueprint.program
+        with (
+            self._locks[switch],
+            Session(switch, address, self.device_ids[switch], program) as open,
+        ):
+            yield open

@@ -1,0 +1,172 @@
+"""The `virtual` back end: the whole fabric in one process, on seeded virtual time.
+
+Switches and cables run in C, NICs in Python. No frame crosses a link in less than the
+shortest link delay, so the two sides take turns in windows of that length: the NICs handle
+a window's arrivals, which are all known by then, and the engine follows with what they sent.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
+from typing import Concatenate
+
+from octoctl.errors import InputError
+from octoctl.p4rt.counters import SwitchCounters
+from octoctl.p4rt.entry import TableEntry
+from octoctl.units import NEVER
+from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.engine.batch import BATCH_FRAMES, Timed
+from octoplane.engine.core import Engine
+from octoplane.nic.nic import Nic
+from octoplane.switch.device import Device, EntryError, pipeline_for
+
+
+class VirtualBackend(Backend):
+    name = "virtual"
+
+    def __init__(self, blueprint: Blueprint, capture_fd: int | None = None) -> None:
+        super().__init__(blueprint)
+        fabric = blueprint.fabric
+        self._pipeline = pipeline_for(blueprint.program.bmv2_json)
+        self._engine = engine = Engine(blueprint.seed, capture_fd)
+        self._devices = {switch: Device(engine) for switch in fabric.switches}
+        # A port has the number of the wire that leaves it.
+        for wire in fabric.wires:
+            device = self._devices.get(wire.src.node)
+            engine.add_port(device=device.index if device else -1, rate_bps=wire.rate_bps)
+        for wire in fabric.wires:
+            engine.add_wire(wire, wire.index, fabric.reverse(wire).index)
+        for switch in fabric.switches:
+            self._program(switch)
+        self._nics = [
+            blueprint.make_nic(number, [wire.index for wire in fabric.ports(name)], self.outputs)
+            for number, name in enumerate(fabric.nics)
+        ]
+        self._nic_ports = {port.handle: (nic, port) for nic in self._nics for port in nic.ports}
+        self._window_ps = max(1, min(wire.delay_ps for wire in fabric.wires))
+        self._now_ps = self._horizon_ps = 0
+        # Collected from the engine and not yet delivered, last first.
+        self._arrivals: list[Timed] = []
+        # Deadlines as (time, NIC). An entry is stale unless `_due_ps` has the same time.
+        self._deadlines: list[tuple[int, int]] = [(NEVER, 0)]
+        self._due_ps = [NEVER] * len(self._nics)
+        self._dropped_before_reboots: Counter[str] = Counter()
+
+    @property
+    def now_ps(self) -> int:
+        return self._now_ps
+
+    def start(self) -> None:
+        """Virtual time moves only in `advance`."""
+
+    def advance(self, until_ps: int) -> None:
+        while self._now_ps < until_ps and not self.outputs.completions:
+            if self._now_ps >= self._horizon_ps:
+                busy_ps = min(self._run_engine(), self._deadlines[0][0])
+                self._horizon_ps = min(until_ps, max(busy_ps, self._now_ps) + self._window_ps)
+            self._run_nics(min(self._horizon_ps, until_ps))
+
+    def call(
+        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        target = self._nics[nic]
+        target.now_ps = self._now_ps
+        result = function(target, *a, **k)
+        if target.deadline_ps < self._due_ps[nic]:
+            self._due_ps[nic] = target.deadline_ps
+            heappush(self._deadlines, (target.deadline_ps, nic))
+        return result
+
+    def cables(
+        self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs
+    ) -> R:
+        self._run_engine()
+        return function(self._engine, *a, **k)
+
+    def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        self._run_engine()
+        self._write(switch, entries, kind)
+
+    def switch_counters(self, switch: str) -> SwitchCounters:
+        self._run_engine()
+        ports = len(self.blueprint.fabric.ports(switch))
+        return SwitchCounters.read(self._devices[switch].read_counter, ports)
+
+    def restart_switch(self, switch: str) -> None:
+        self._dropped_before_reboots.update(self.switch_counters(switch).drops)
+        self._program(switch)
+
+    def await_switch(self, switch: str) -> None:
+        """Programming takes no virtual time."""
+
+    def stop(self) -> HostReport:
+        return HostReport()
+
+    def switch_drops(self) -> dict[str, int]:
+        drops = Counter(self._dropped_before_reboots)
+        for switch in self._devices:
+            drops.update(self.switch_counters(switch).drops)
+        return dict(drops)
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _program(self, switch: str) -> None:
+        self._devices[switch].load(self._pipeline)
+        self._write(switch, self.blueprint.entries(switch), "INSERT")
+
+    def _write(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        for entry in entries:
+            try:
+                self._devices[switch].write(entry, kind)
+            except EntryError as error:
+                raise InputError(f"{switch} rejected {entry}: {error}") from None
+
+    def _send(self) -> None:
+        self._engine.inject(self.outputs.frames)
+        self.outputs.frames.clear()
+
+    def _run_engine(self) -> int:
+        """Bring the engine up to now. Returns the time of its next event."""
+        if self.outputs.frames:
+            self._send()
+        return self._engine.run(self._now_ps)
+
+    def _run_nics(self, limit_ps: int) -> None:
+        """Handle arrivals and deadlines before `limit_ps` in time order, up to a completion."""
+        arrivals, deadlines, due_ps = self._arrivals, self._deadlines, self._due_ps
+        frames, completions = self.outputs.frames, self.outputs.completions
+        nics, nic_ports = self._nics, self._nic_ports
+        arrival_ps = -1
+        while True:
+            if arrival_ps < 0:
+                if not arrivals:
+                    arrivals += reversed(self._engine.collect(limit_ps))
+                arrival_ps = arrivals[-1][0] if arrivals else NEVER
+            now = deadlines[0][0]
+            if now < arrival_ps:
+                if now >= limit_ps:
+                    break
+                number = heappop(deadlines)[1]
+                if due_ps[number] != now:
+                    continue
+                due_ps[number] = NEVER
+                nic = nics[number]
+                nic.advance(now)
+            else:
+                if arrival_ps >= limit_ps:
+                    break
+                now, handle, frame = arrivals.pop()
+                arrival_ps = -1
+                nic, port = nic_ports[handle]
+                number = nic.number
+                nic.receive(now, port, frame)
+            if nic.deadline_ps < due_ps[number]:
+                due_ps[number] = nic.deadline_ps
+                heappush(deadlines, (nic.deadline_ps, number))
+            if len(frames) >= BATCH_FRAMES:
+                self._send()
+            if completions:
+                self._now_ps = now
+                return
+        self._now_ps = limit_ps

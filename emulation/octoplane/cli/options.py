@@ -1,0 +1,57 @@
+"""Options and output that several commands share."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def _finite(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("it must be a number")
+    return int(value) if value is not None and value.is_integer() else value
+
+
+backend = click.option(
+    "--backend",
+    type=click.Choice(["auto", "bmv2", "native", "virtual"], case_sensitive=False),
+    default="auto",
+    help="auto takes the first of bmv2, native and virtual that works here.",
+)
+slowdown = click.option(
+    "--slowdown",
+    type=click.FloatRange(1, 1e9),
+    callback=_finite,
+    metavar="N",
+    help="Run Mininet N times slower than the fabric. The default suits this machine.",
+)
+seed = click.option(
+    "--seed", type=click.IntRange(0, (1 << 63) - 1), metavar="N", help="Override the scenario's."
+)
+out = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where results go. The default is a new folder under runs/.",
+)
+force = click.option("--force", is_flag=True, help="Use DIR even if it is not empty.")
+p4 = click.option(
+    "--p4",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Compile and run this P4 program instead of the bundled one. Needs p4c.",
+)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Names from a scenario are printed as they are, never read as markup."""
+    from rich.console import Console
+
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = 200
+    return made

@@ -1,0 +1,66 @@
+"""Compiles C into a shared library, cached by content."""
+
+import ctypes
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from octoctl.errors import InputError
+
+SOURCES = Path(__file__).parent / "c"
+_FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
+
+
+def find_compiler() -> list[str] | None:
+    """The command in `$CC`, or else the first of cc, gcc and clang."""
+    named = shlex.split(os.environ.get("CC", ""))
+    for command in [named] if named else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    return None
+
+
+def load_library(name: str, files: Mapping[str, str]) -> ctypes.CDLL:
+    """Load the library made of these C files, given by name, compiling it if need be."""
+    recipe = repr((sorted(files.items()), _FLAGS, os.environ.get("CC"), platform.machine()))
+    library = _cache() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.so"
+    if not library.exists():
+        _compile(files, library)
+    return ctypes.CDLL(str(library), use_errno=True)
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "octoplane")
+
+
+def _compile(files: Mapping[str, str], library: Path) -> None:
+    compiler = find_compiler()
+    if compiler is None:
+        raise InputError("no C compiler found: install one (apt-get install gcc) or set CC")
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+            for filename, text in files.items():
+                Path(scratch, filename).write_text(text)
+            units = [filename for filename in files if filename.endswith(".c")]
+            done = subprocess.run(
+                [*compiler, *_FLAGS, *units, "-o", library.name],
+                cwd=scratch,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            if done.returncode:
+                raise InputError(f"{compiler[0]} could not build {library.name}:\n{done.stderr}")
+            # Renaming is atomic, so labs that start together never load half a file.
+            Path(scratch, library.name).replace(library)
+    except OSError as error:
+        raise InputError(
+            f"cannot write the cache {library.parent}: {error.strerror}; set XDG_CACHE_HOME"
+        ) from None

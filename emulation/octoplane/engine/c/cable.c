@@ -1,0 +1,132 @@
+/* The cable model: serialisation, delay, seeded loss, cuts and counting. It has no queue:
+ * the sender paces itself, and frames leave a wire in the order they entered. */
+#include "engine.h"
+
+/* Points port `src` at a new wire to port `dst`. */
+API int64_t engine_add_wire(engine_t *engine, int64_t src, int64_t dst, int64_t rate_bps,
+                            int64_t delay_ps, const char *name) {
+    engine_enter(engine);
+    wire_t *wire = checked(calloc(1, sizeof *wire));
+    *wire = (wire_t){.id = engine->wires.count,
+                     .dst = engine->ports.items[dst],
+                     .rate_bps = rate_bps,
+                     .delay_ps = delay_ps,
+                     .random = next_random(&engine->seed)};
+    engine->ports.items[src]->wire = wire;
+    APPEND(engine->wires, wire);
+    capture_wire(engine, name);
+    engine_leave(engine);
+    return wire->id;
+}
+
+static void schedule_arrival(engine_t *engine, wire_t *wire) {
+    bool to_python = !wire->dst->device && !wire->dst->ifindex;
+    schedule(engine, to_python ? &engine->nic_arrivals : &engine->events,
+             wire->flight.head->arrives_ps, ARRIVE, wire);
+}
+
+/* Lets an outage try to kill a frame. Every outage that hits it counts it; the wire, once. */
+static void strike(engine_t *engine, wire_t *wire, outage_t *outage, frame_t *frame) {
+    if (outage->loss < 1 && (next_random(&wire->random) >> 11) * 0x1p-53 >= outage->loss) return;
+    outage->totals.lost_frames++;
+    peek_t seen;
+    if (peek(frame, &seen) && seen.is_data) {
+        outage->totals.lost_data++;
+        if (frame->born_ps > outage->totals.last_born_ps) outage->totals.last_born_ps = frame->born_ps;
+        if (!frame->dead)
+            APPEND(engine->losses, (loss_t){engine->now_ps, wire->id, outage->id, seen.src,
+                                            seen.dst, seen.qp, seen.psn});
+    }
+    wire->totals.killed += !frame->dead;
+    frame->dead = true;
+}
+
+static void note_restored(engine_t *engine, wire_t *wire, const frame_t *frame) {
+    peek_t seen;
+    if (!peek(frame, &seen) || !seen.is_data) return;
+    size_t kept = 0;
+    for (size_t i = 0; i < wire->outages.count; i++) {
+        outage_t *outage = wire->outages.items[i];
+        if (!outage->over) wire->outages.items[kept++] = outage;
+        else if (outage->totals.restored_ps < 0) outage->totals.restored_ps = engine->now_ps;
+    }
+    wire->outages.count = kept;
+}
+
+void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame) {
+    wire->totals.frames++;
+    wire->totals.bytes += frame->length;
+    capture_frame(engine, wire, frame);
+    for (size_t i = 0; i < wire->outages.count; i++)
+        if (!wire->outages.items[i]->over) strike(engine, wire, wire->outages.items[i], frame);
+    if (frame->dead) {
+        frame_free(frame);
+        return;
+    }
+    if (wire->outages.count) note_restored(engine, wire, frame);
+
+    frame->arrives_ps =
+        engine->now_ps + serialisation_ps(frame->length, wire->rate_bps) + wire->delay_ps;
+    if (wire->flight.count && frame->arrives_ps < wire->flight.tail->arrives_ps)
+        frame->arrives_ps = wire->flight.tail->arrives_ps;
+    fifo_push(&wire->flight, frame);
+    if (wire->flight.count == 1) schedule_arrival(engine, wire);
+}
+
+/* The frame at the far end of a wire, or NULL if it was killed on the way. */
+frame_t *cable_leave(engine_t *engine, wire_t *wire) {
+    frame_t *frame = fifo_pop(&wire->flight);
+    if (wire->flight.count) schedule_arrival(engine, wire);
+    if (!frame->dead) return frame;
+    frame_free(frame);
+    return NULL;
+}
+
+/* Begins the next outage; they are numbered from 0. */
+API void engine_impair(engine_t *engine, const int64_t *wires, int64_t count, double loss) {
+    engine_enter(engine);
+    outage_t *outage = checked(malloc(sizeof *outage));
+    *outage = (outage_t){.id = engine->outages.count,
+                         .loss = loss,
+                         .totals = {.last_born_ps = -1, .restored_ps = -1}};
+    APPEND(engine->outages, outage);
+    for (int64_t i = 0; i < count; i++) {
+        wire_t *wire = engine->wires.items[wires[i]];
+        APPEND(wire->outages, outage);
+        for (frame_t *frame = wire->flight.head; frame; frame = frame->next)
+            if (!frame->dead) strike(engine, wire, outage, frame);
+    }
+    engine_leave(engine);
+}
+
+API void engine_restore(engine_t *engine, int64_t outage) {
+    engine_enter(engine);
+    engine->outages.items[outage]->over = true;
+    engine_leave(engine);
+}
+
+API void engine_outage_totals(engine_t *engine, outage_totals_t *totals) {
+    engine_enter(engine);
+    for (size_t i = 0; i < engine->outages.count; i++) totals[i] = engine->outages.items[i]->totals;
+    engine_leave(engine);
+}
+
+API void engine_wire_totals(engine_t *engine, wire_totals_t *totals) {
+    engine_enter(engine);
+    for (size_t i = 0; i < engine->wires.count; i++) totals[i] = engine->wires.items[i]->totals;
+    engine_leave(engine);
+}
+
+/* Takes up to `most` records of data packets that outages killed, oldest first. */
+API int64_t engine_take_losses(engine_t *engine, loss_t *losses, int64_t most) {
+    engine_enter(engine);
+    size_t count = engine->losses.count < (size_t)most ? engine->losses.count : (size_t)most;
+    if (count) {
+        memcpy(losses, engine->losses.items, count * sizeof *losses);
+        engine->losses.count -= count;
+        memmove(engine->losses.items, engine->losses.items + count,
+                engine->losses.count * sizeof *losses);
+    }
+    engine_leave(engine);
+    return count;
+}

@@ -1,0 +1,141 @@
+/* A v1model switch: a generated pipeline around strict-priority egress queues.
+ *
+ * The queues have no limit here. The P4 program measures them and does the dropping. */
+#include "engine.h"
+
+enum { PS_PER_US = 1000000 };
+
+API int64_t engine_add_device(engine_t *engine) {
+    engine_enter(engine);
+    device_t *device = checked(calloc(1, sizeof *device));
+    device->state.random = next_random(&engine->seed);
+    APPEND(engine->devices, device);
+    engine_leave(engine);
+    return engine->devices.count - 1;
+}
+
+/* Puts new headers in front of a frame's payload, moving the frame only if they do not fit. */
+static frame_t *deparse(frame_t *frame, const uint8_t *headers, uint32_t header_bytes) {
+    uint8_t *payload = frame->data + frame->packet.parsed;
+    uint32_t length = header_bytes + frame->length - frame->packet.parsed;
+    uint32_t truncate = frame->packet.truncate;
+    if (length > truncate) length = truncate;
+    if (length > MAX_FRAME_BYTES) length = MAX_FRAME_BYTES;
+    if (header_bytes > length) header_bytes = length;
+    if (header_bytes > payload - frame->storage) {
+        frame_t *moved = frame_new(NULL, length);
+        moved->born_ps = frame->born_ps;
+        memcpy(moved->data + header_bytes, payload, length - header_bytes);
+        frame_free(frame);
+        frame = moved;
+    } else {
+        frame->data = payload - header_bytes;
+        frame->length = length;
+    }
+    memcpy(frame->data, headers, header_bytes);
+    return frame;
+}
+
+/* Takes the next frame through egress and sends it. Returns false if none was waiting. */
+static bool transmit(engine_t *engine, port_t *port) {
+    fifo_t *queue = &port->queues[PRIORITIES - 1];
+    while (!queue->count)
+        if (queue-- == port->queues) return false;
+    frame_t *frame = fifo_pop(queue);
+    frame->packet.deq_depth = queue->count;
+    frame->packet.egress_us = engine->now_ps / PS_PER_US;
+
+    uint8_t headers[MAX_HEADER_BYTES];
+    device_t *device = port->device;
+    int header_bytes = device->pipeline->egress(&device->state, &frame->packet, frame->phv, headers);
+    free(frame->phv);
+    frame->phv = NULL;
+    if (header_bytes < 0) {
+        frame_free(frame);
+        return true;
+    }
+    frame = deparse(frame, headers, header_bytes);
+    port->free_ps = engine->now_ps + serialisation_ps(frame->length, port->rate_bps);
+    if (port->wire) cable_enter(engine, port->wire, frame);
+    else wall_output(engine, port, frame);
+    return true;
+}
+
+void device_dequeue(engine_t *engine, port_t *port) {
+    while (port->free_ps <= engine->now_ps && transmit(engine, port)) {}
+    port->draining = false;
+    for (int priority = 0; priority < PRIORITIES; priority++)
+        port->draining |= port->queues[priority].count > 0;
+    if (port->draining) schedule(engine, &engine->events, port->free_ps, DEQUEUE, port);
+}
+
+void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
+    device_t *device = port->device;
+    packet_t *packet = &frame->packet;
+    *packet = (packet_t){.data = frame->data,
+                         .length = frame->length,
+                         .truncate = UINT32_MAX,
+                         .ingress_port = port->number,
+                         .egress_port = DROP_PORT,
+                         .ingress_us = engine->now_ps / PS_PER_US};
+    if (device->pipeline) {
+        frame->phv = checked(malloc(device->pipeline->phv_bytes));
+        device->pipeline->ingress(&device->state, packet, frame->phv);
+    }
+    if (packet->egress_port >= device->ports.count || packet->priority >= PRIORITIES) {
+        frame_free(frame);
+        return;
+    }
+    port_t *out = device->ports.items[packet->egress_port];
+    packet->enq_depth = out->queues[packet->priority].count;
+    fifo_push(&out->queues[packet->priority], frame);
+    if (!out->draining) device_dequeue(engine, out);
+}
+
+static void flush(engine_t *engine, device_t *device) {
+    for (size_t i = 0; i < device->ports.count; i++) {
+        while (transmit(engine, device->ports.items[i])) {}
+    }
+}
+
+/* Empties the queues at once. In a reboot the wires are cut, and count these frames as lost. */
+API void device_flush(engine_t *engine, int64_t device) {
+    engine_enter(engine);
+    flush(engine, engine->devices.items[device]);
+    engine_leave(engine);
+}
+
+void device_unload(device_t *device) {
+    if (!device->pipeline) return;
+    for (uint32_t i = 0; i < device->pipeline->tables; i++) table_clear(&device->state.tables[i]);
+    free(device->state.tables);
+    free(device->state.counters);
+    free(device->state.registers);
+    device->pipeline = NULL;
+}
+
+/* Discards all state and starts `pipeline`. With NULL, the switch forwards nothing. */
+API void device_load(engine_t *engine, int64_t index, const pipeline_t *pipeline) {
+    engine_enter(engine);
+    device_t *device = engine->devices.items[index];
+    flush(engine, device);
+    device_unload(device);
+    if ((device->pipeline = pipeline)) {
+        state_t *state = &device->state;
+        state->tables = checked(calloc(pipeline->tables + 1, sizeof *state->tables));
+        state->counters = checked(calloc(pipeline->counter_cells + 1, sizeof *state->counters));
+        state->registers = checked(calloc(pipeline->register_cells + 1, sizeof *state->registers));
+        for (uint32_t i = 0; i < pipeline->tables; i++) {
+            state->tables[i].fields = pipeline->table_fields[i];
+            state->tables[i].exact = pipeline->table_exact[i];
+        }
+    }
+    engine_leave(engine);
+}
+
+API void device_read_counters(engine_t *engine, int64_t device, int64_t first, int64_t count,
+                              count_t *cells) {
+    engine_enter(engine);
+    memcpy(cells, engine->devices.items[device]->state.counters + first, count * sizeof *cells);
+    engine_leave(engine);
+}

@@ -1,0 +1,211 @@
+/* The engine moves frames between ports, in fabric time (picoseconds).
+ *
+ * A port belongs to a P4 switch or to none, and may stand for a network interface (a tap).
+ * That gives the three uses of one engine:
+ *   virtual         switch ports and NIC ports, joined by wires; Python steps the clock
+ *   cable relay     taps joined by wires, on the slowed wall clock
+ *   native switches switch ports that are taps, with no wires, on the slowed wall clock
+ */
+#ifndef ENGINE_H
+#define ENGINE_H
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "pipeline.h"
+
+#define NEVER ((int64_t)1 << 61)
+#define API __attribute__((visibility("default")))
+
+enum {
+    PRIORITIES = 2,
+    WIRE_OVERHEAD_BYTES = 24,
+    MAX_FRAME_BYTES = 16384,
+    BATCH_FRAMES = 64,
+};
+
+/* A growing array. */
+#define ARRAY(type) struct { type *items; size_t count, capacity; }
+#define APPEND(array, ...)                                                                  \
+    do {                                                                                    \
+        if ((array).count == (array).capacity) {                                            \
+            (array).capacity = 2 * (array).capacity + 4;                                    \
+            (array).items =                                                                 \
+                checked(realloc((array).items, (array).capacity * sizeof *(array).items));  \
+        }                                                                                   \
+        (array).items[(array).count++] = __VA_ARGS__;                                       \
+    } while (0)
+
+typedef struct frame {
+    struct frame *next;
+    struct port *port;  /* where it enters the engine */
+    int64_t arrives_ps; /* at the end of the wire that it is on */
+    int64_t born_ps;    /* when a NIC sent it */
+    uint8_t *data;
+    uint32_t length;
+    bool dead; /* killed in flight */
+    packet_t packet;
+    void *phv;
+    uint8_t storage[];
+} frame_t;
+
+typedef struct {
+    frame_t *head, *tail;
+    uint32_t count;
+} fifo_t;
+
+typedef struct port {
+    int64_t id;
+    struct device *device;
+    uint32_t number;
+    int ifindex;
+    bool is_nic;
+    struct wire *wire; /* leaving */
+    int64_t rate_bps, free_ps;
+    bool draining; /* a DEQUEUE event is pending */
+    fifo_t queues[PRIORITIES];
+} port_t;
+
+typedef struct {
+    int64_t frames, bytes, killed;
+} wire_totals_t;
+
+typedef struct wire {
+    uint32_t id;
+    port_t *dst;
+    int64_t rate_bps, delay_ps;
+    uint64_t random;
+    fifo_t flight;
+    ARRAY(struct outage *) outages; /* in force, or over and awaiting their first data */
+    wire_totals_t totals;
+} wire_t;
+
+typedef struct {
+    int64_t lost_frames, lost_data, last_born_ps, restored_ps; /* times are -1 until known */
+} outage_totals_t;
+
+typedef struct outage {
+    int64_t id;
+    double loss;
+    bool over;
+    outage_totals_t totals;
+} outage_t;
+
+typedef struct device {
+    const pipeline_t *pipeline;
+    state_t state;
+    ARRAY(port_t *) ports;
+} device_t;
+
+typedef enum { INPUT, ARRIVE, DEQUEUE } event_kind_t;
+
+typedef struct {
+    int64_t time_ps;
+    uint64_t order; /* ties run in the order scheduled; the low two bits are the kind */
+    void *subject;
+} event_t;
+
+typedef ARRAY(event_t) heap_t;
+
+/* What the cable reads of an RDMA packet, to account for it. */
+typedef struct {
+    bool is_data;
+    uint64_t fingerprint; /* the same at every hop, trimmed or not */
+    int64_t src, dst, qp, psn;
+} peek_t;
+
+typedef struct {
+    int64_t time_ps, wire, outage, src, dst, qp, psn;
+} loss_t;
+
+typedef struct {
+    uint64_t fingerprint;
+    int64_t born_ps, delivered_ps;
+} memo_t;
+
+/* How well the wall clock was kept, and frames exchanged with the kernel. */
+typedef struct {
+    int64_t received, sent, timed, total_late_ps, worst_late_ps, in_flight;
+} pace_t;
+
+typedef struct {
+    int64_t time_ps, port, length;
+} slot_t;
+
+typedef struct tap tap_t;
+
+typedef struct {
+    pthread_mutex_t lock;
+    int64_t now_ps;
+    uint64_t seed, order;
+    heap_t events, nic_arrivals;
+    ARRAY(port_t *) ports;
+    ARRAY(wire_t *) wires;
+    ARRAY(device_t *) devices;
+    ARRAY(outage_t *) outages;
+    ARRAY(loss_t) losses;
+    FILE *capture;
+    int capture_errno;
+
+    tap_t *tap;
+    ARRAY(port_t *) by_ifindex;
+    memo_t *memos;
+    int timed_dscp;
+    int wakeup;
+    bool running;
+    pthread_t thread;
+    pace_t pace;
+} engine_t;
+
+static inline int64_t serialisation_ps(uint32_t length, int64_t rate_bps) {
+    return (int64_t)(length + WIRE_OVERHEAD_BYTES) * 8000000000000 / rate_bps;
+}
+
+/* events.c */
+void *checked(void *allocation);
+frame_t *frame_new(const uint8_t *data, uint32_t length);
+void frame_free(frame_t *frame);
+void fifo_push(fifo_t *fifo, frame_t *frame);
+frame_t *fifo_pop(fifo_t *fifo);
+void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject);
+int64_t next_time(const heap_t *heap);
+event_t pop_event(heap_t *heap);
+void run_before(engine_t *engine, int64_t limit_ps);
+
+/* cable.c */
+void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame);
+frame_t *cable_leave(engine_t *engine, wire_t *wire);
+
+/* peek.c */
+bool peek(const frame_t *frame, peek_t *seen);
+
+/* capture.c */
+void capture_wire(engine_t *engine, const char *name);
+void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame);
+
+/* device.c */
+void device_receive(engine_t *engine, port_t *port, frame_t *frame);
+void device_dequeue(engine_t *engine, port_t *port);
+void device_unload(device_t *device);
+
+/* table.c */
+void table_clear(table_t *table);
+
+/* tap.c */
+int64_t tap_now_ps(const tap_t *tap);
+int64_t tap_wall_ns(const tap_t *tap, int64_t span_ps);
+const uint8_t *tap_peek(tap_t *tap, slot_t *slot);
+void tap_release(tap_t *tap);
+void tap_write(tap_t *tap, int ifindex, const uint8_t *data, uint32_t length);
+API int tap_fd(const tap_t *tap);
+
+/* wall.c. Every API call is bracketed by enter and leave, which lock out the clock thread. */
+void engine_enter(engine_t *engine);
+void engine_leave(engine_t *engine);
+void wall_input(engine_t *engine, frame_t *frame);
+void wall_output(engine_t *engine, port_t *port, frame_t *frame);
+API void engine_stop(engine_t *engine);
+
+#endif

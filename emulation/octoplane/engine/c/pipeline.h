@@ -1,0 +1,117 @@
+/* The boundary between the engine and a pipeline generated from p4c's output. */
+#ifndef PIPELINE_H
+#define PIPELINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef unsigned __int128 value_t;
+
+enum { DROP_PORT = 511, TABLE_BUCKETS = 256, MAX_HEADER_BYTES = 4096 };
+
+typedef struct entry {
+    struct entry *next;
+    int32_t priority;
+    int32_t action;
+    value_t *mask;
+    value_t *params;
+    value_t key[];
+} entry_t;
+
+/* An exact table is hashed. Any other is one list in bucket 0, best entry first. */
+typedef struct {
+    int fields;
+    bool exact;
+    entry_t *fallback;
+    entry_t *buckets[TABLE_BUCKETS];
+} table_t;
+
+typedef struct {
+    uint64_t packets, bytes;
+} count_t;
+
+/* All that a switch loses in a reboot. */
+typedef struct {
+    table_t *tables;
+    count_t *counters;
+    value_t *registers;
+    uint64_t random;
+} state_t;
+
+/* What v1model's standard_metadata exchanges with the switch, and where the payload is. */
+typedef struct {
+    const uint8_t *data;
+    uint32_t length, parsed, truncate;
+    uint32_t ingress_port, egress_port, priority, enq_depth, deq_depth;
+    uint64_t ingress_us, egress_us;
+} packet_t;
+
+typedef struct {
+    uint32_t phv_bytes, tables, counter_cells, register_cells;
+    const int *table_fields;
+    const bool *table_exact;
+    /* Parses and runs ingress, which chooses the packet's egress_port and priority. */
+    void (*ingress)(state_t *, packet_t *, void *phv);
+    /* Runs egress and writes the new headers. Returns their length, or -1 for a drop. */
+    int (*egress)(state_t *, packet_t *, void *phv, uint8_t *headers);
+} pipeline_t;
+
+/* SplitMix64. */
+static inline uint64_t next_random(uint64_t *state) {
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
+
+static inline unsigned table_bucket(const table_t *table, const value_t *key) {
+    uint64_t hash = 0;
+    for (int i = 0; table->exact && i < table->fields; i++)
+        hash = (hash ^ (uint64_t)key[i] ^ (uint64_t)(key[i] >> 64)) * 0x9e3779b97f4a7c15;
+    return hash >> 56;
+}
+
+static inline const entry_t *table_lookup(const table_t *table, const value_t *key) {
+    for (const entry_t *entry = table->buckets[table_bucket(table, key)]; entry;
+         entry = entry->next) {
+        int i = 0;
+        while (i < table->fields && (key[i] & entry->mask[i]) == entry->key[i]) i++;
+        if (i == table->fields) return entry;
+    }
+    return NULL;
+}
+
+/* Big-endian bit fields. Offsets and widths are constants, so these fold to a few loads. */
+static inline __attribute__((always_inline)) value_t get_bits(const uint8_t *data,
+                                                              unsigned offset, unsigned width) {
+    value_t value = 0;
+#pragma GCC unroll 17
+    for (unsigned done = 0; done < width;) {
+        unsigned skip = (offset + done) % 8, room = 8 - skip;
+        unsigned take = width - done < room ? width - done : room;
+        value = value << take | (data[(offset + done) / 8] >> (room - take) & ((1u << take) - 1));
+        done += take;
+    }
+    return value;
+}
+
+/* Fields must be written in order: the first bits of a byte clear the rest. */
+static inline __attribute__((always_inline)) void put_bits(uint8_t *data, unsigned offset,
+                                                           unsigned width, value_t value) {
+#pragma GCC unroll 17
+    for (unsigned done = 0; done < width;) {
+        unsigned skip = (offset + done) % 8, room = 8 - skip;
+        unsigned take = width - done < room ? width - done : room;
+        uint8_t bits = ((unsigned)(value >> (width - done - take)) & ((1u << take) - 1))
+                       << (room - take);
+        uint8_t *byte = &data[(offset + done) / 8];
+        *byte = skip ? *byte | bits : bits;
+        done += take;
+    }
+}
+
+static inline value_t shift_left(value_t value, value_t by) { return by < 128 ? value << by : 0; }
+static inline value_t shift_right(value_t value, value_t by) { return by < 128 ? value >> by : 0; }
+
+#endif

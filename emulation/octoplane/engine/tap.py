@@ -1,0 +1,34 @@
+"""A packet socket on every interface of the current network namespace."""
+
+import ctypes
+import os
+
+from octoctl.errors import LabError
+from octoplane.engine.batch import Inbox, Timed, address, pack
+from octoplane.engine.library import library
+
+
+class Tap:
+    """Ports are interface indices here. A tap lasts as long as its process."""
+
+    def __init__(self, ring_frames: int) -> None:
+        self._c = library()
+        self.handle = self._c.tap_open(ring_frames)
+        if not self.handle:
+            raise LabError(f"cannot open a packet socket: {os.strerror(ctypes.get_errno())}")
+        self._inbox = Inbox()
+
+    def fileno(self) -> int:
+        return int(self._c.tap_fd(self.handle))
+
+    def set_clock(self, epoch_ns: int, slowdown: float) -> None:
+        self._c.tap_set_clock(self.handle, epoch_ns, slowdown)
+
+    def receive(self) -> list[Timed]:
+        """One batch, stamped with the kernel's arrival times. It does not wait."""
+        return self._inbox.unpack(self._c.tap_receive(self.handle, *self._inbox.pointers))
+
+    def send(self, frames: list[Timed]) -> None:
+        """Send at once, whatever the times say."""
+        slots, blob = pack(frames)
+        self._c.tap_send(self.handle, address(slots), len(frames), blob)

@@ -1,0 +1,137 @@
+"""A QP's EVs: which are active in each plane, and how they move between states."""
+
+import random
+from collections.abc import Callable, Sequence
+
+from octoctl.routing.paths import ev_value
+from octoplane.mrc.ev import Ev, EvState
+
+# A mark costs an EV two turns. One would not do: a plane left with half its uplinks could
+# then shed half its load only by marking every packet, that is with its queue full.
+_TURNS_SKIPPED = 2
+
+# The EV, its new state, and the cause.
+Observer = Callable[[Ev, EvState, str], None]
+
+
+class EvSet:
+    """Every plane gets an equal share of the active EVs, as far as it has the paths. The
+    other paths of a plane are its backups."""
+
+    def __init__(
+        self, path_counts: Sequence[int], size: int, rng: random.Random, observer: Observer
+    ) -> None:
+        self._counts = path_counts
+        self._rng = rng
+        self._observe = observer
+        self._share = max(1, size // max(1, sum(count > 0 for count in path_counts)))
+        self.known: dict[int, Ev] = {}
+        self.active = [
+            [self._get(plane, path) for path in rng.sample(range(count), min(count, self._share))]
+            for plane, count in enumerate(path_counts)
+        ]
+        self.bad: list[Ev] = []
+        self._min_active = (self.active_count() + 1) // 2
+
+    def active_count(self) -> int:
+        return sum(map(len, self.active))
+
+    def active_planes(self) -> int:
+        """A mask of the planes that have an active EV."""
+        return sum(1 << plane for plane, evs in enumerate(self.active) if evs)
+
+    def states(self, now: int) -> dict[int, EvState]:
+        """By value, for every EV that is active, retired or denied."""
+        states = {
+            ev.value: EvState.SKIP if ev.is_skipped(now) else EvState.GOOD
+            for evs in self.active
+            for ev in evs
+        }
+        for ev in self.known.values():
+            if ev.standing is not EvState.GOOD:
+                states[ev.value] = ev.standing
+        return dict(sorted(states.items()))
+
+    def skip(self, ev: Ev, now: int, packet_ps: int, longest_ps: int, cause: str) -> None:
+        if ev.standing is not EvState.GOOD:
+            return
+        if not ev.is_skipped(now):
+            self._observe(ev, EvState.SKIP, cause)
+        pause_ps = _TURNS_SKIPPED * len(self.active[ev.plane]) * packet_ps
+        ev.skip_until_ps = min(max(ev.skip_until_ps, now) + pause_ps, now + 2 * longest_ps)
+
+    def retire(self, ev: Ev, lost_sent_ps: int, cause: str) -> bool:
+        """React to the loss of a packet sent at `lost_sent_ps`. Returns whether the EV went.
+
+        An EV that has delivered since is only lossy, and stays if half the set is gone.
+        """
+        if ev.standing is not EvState.GOOD:
+            return False
+        if ev.delivered_ps > lost_sent_ps and self.active_count() <= self._min_active:
+            return False
+        # A backup in a plane that shows no life would only lose more packets.
+        plane_lives = any(other.delivered_ps > lost_sent_ps for other in self.active[ev.plane])
+        self._withdraw(ev, EvState.ASSUMED_BAD, cause)
+        self.bad.append(ev)
+        if plane_lives:
+            self._add_backup(ev.plane)
+        return True
+
+    def restore(self, ev: Ev, cause: str) -> None:
+        """Make a retired or denied EV active again, in place of a backup if one stood in."""
+        if ev.standing is EvState.ASSUMED_BAD:
+            self.bad.remove(ev)
+        ev.standing = EvState.GOOD
+        evs = self.active[ev.plane]
+        if len(evs) >= self._share:
+            evs.pop()
+        evs.insert(0, ev)
+        self._observe(ev, EvState.GOOD, cause)
+
+    def apply_denylist(self, denied: set[int]) -> None:
+        for ev in list(self.known.values()):
+            if ev.standing is EvState.DENIED and ev.value not in denied:
+                self.restore(ev, "allowed")
+        for value in sorted(denied):
+            ev = self.known.setdefault(value, Ev(value))
+            if ev.standing is EvState.ASSUMED_BAD:
+                self.bad.remove(ev)
+            if ev.standing is not EvState.DENIED:
+                self._withdraw(ev, EvState.DENIED, "denylist")
+        for plane in range(len(self.active)):
+            while len(self.active[plane]) < self._share and self._add_backup(plane):
+                pass
+
+    def widen(self) -> None:
+        """Try a backup in every plane that has no active EV: those retired may stay dead."""
+        for plane, evs in enumerate(self.active):
+            if not evs:
+                self._add_backup(plane)
+
+    def _get(self, plane: int, path: int) -> Ev:
+        value = ev_value(plane, path)
+        if value not in self.known:
+            self.known[value] = Ev(value)
+        return self.known[value]
+
+    def _withdraw(self, ev: Ev, standing: EvState, cause: str) -> None:
+        if ev in self.active[ev.plane]:
+            self.active[ev.plane].remove(ev)
+        ev.standing = standing
+        ev.successes = ev.skip_until_ps = 0
+        ev.probe_id = None
+        self._observe(ev, standing, cause)
+
+    def _add_backup(self, plane: int) -> bool:
+        evs = self.active[plane]
+        taken = {ev.path for ev in evs} | {
+            ev.path
+            for ev in self.known.values()
+            if ev.plane == plane and ev.standing is not EvState.GOOD
+        }
+        spare = [path for path in range(self._counts[plane]) if path not in taken]
+        if not spare or len(evs) >= self._share:
+            return False
+        evs.append(self._get(plane, self._rng.choice(spare)))
+        self._observe(evs[-1], EvState.GOOD, "backup")
+        return True

@@ -1,0 +1,35 @@
+"""The settings of an MRC QP."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from octoctl.units import US
+from octoplane.mrc.congestion import CongestionControl, PathProfile
+from octoplane.mrc.ev import EvPolicy
+from octoplane.mrc.nscc import Nscc
+
+PSNS_PER_MPR = 128
+UNLIMITED_RETRIES = 25
+TIMEOUT_UNIT_PS = 1_024_000
+LONGEST_TIMEOUT_PS = TIMEOUT_UNIT_PS << 24
+
+
+@dataclass(frozen=True)
+class MrcOptions:
+    mtu: int = 4096
+    evs: int = 128
+    congestion_control: Callable[[PathProfile], CongestionControl] = Nscc
+    ev_policy: Callable[[], EvPolicy] = EvPolicy
+    # None: one and a half times the bandwidth-delay product.
+    window_packets: int | None = None
+    mpr: int = 32
+    sack_every: int = 4
+    timeout_ps: int = TIMEOUT_UNIT_PS << 6
+    linear_retries: int = 7
+    exponential_retries: int = 2
+    probe_interval_ps: int = 20 * US
+    probe_successes: int = 3
+    max_immediates: int = 32
+    trimming: bool = True
+    # The time that a switch takes to drain one full data queue.
+    queue_ps: int = 9_550_000

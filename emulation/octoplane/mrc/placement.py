@@ -1,0 +1,33 @@
+"""Direct placement. Every data packet says where it goes, so there is no reorder buffer."""
+
+from typing import Final
+
+from octoplane.nic.memory import Region
+from octoplane.wire import codes
+
+_FULL_SIZE: Final = (codes.WRITE_FIRST, codes.WRITE_MIDDLE)
+_WHOLE_MESSAGE: Final = (codes.WRITE_ONLY, codes.WRITE_ONLY_IMMEDIATE)
+
+
+def place(
+    region: Region | None, opcode: int, address: int, message_bytes: int, payload: bytes, mtu: int
+) -> int:
+    """Check one packet against the region that its rkey names, and write it if it passes.
+    Returns the AETH syndrome."""
+    length = len(payload)
+    if opcode in _FULL_SIZE:
+        fits = length == mtu < message_bytes
+    elif opcode in _WHOLE_MESSAGE:
+        fits = length == message_bytes <= mtu
+    else:
+        fits = 0 < length == (message_bytes - 1) % mtu + 1 < message_bytes
+    if not fits:
+        return codes.SYNDROME_INVALID_REQUEST
+    if length == 0:
+        # As in InfiniBand, an empty write touches no memory and so needs no key.
+        return codes.SYNDROME_OK
+    reach = message_bytes if opcode == codes.WRITE_FIRST else length
+    if region is None or address + reach > region.size:
+        return codes.SYNDROME_ACCESS_ERROR
+    region.write(address, payload)
+    return codes.SYNDROME_OK

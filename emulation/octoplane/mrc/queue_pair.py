@@ -1,0 +1,53 @@
+"""An MRC QP: a requester and a responder behind one QP number."""
+
+from octoplane.mrc.endpoint import Endpoint
+from octoplane.mrc.options import MrcOptions
+from octoplane.mrc.requester import Requester
+from octoplane.mrc.responder import Responder
+from octoplane.nic.nic import Nic
+from octoplane.nic.port import Port
+from octoplane.nic.queue_pair import Connection, QueuePair, WriteRequest
+from octoplane.wire import codes
+from octoplane.wire.packet import Packet, Rejected
+
+
+class MrcQueuePair(QueuePair):
+    def __init__(self, nic: Nic, connection: Connection, options: MrcOptions) -> None:
+        self.connection = connection
+        neighbour = Endpoint.of(nic).neighbour(connection.peer)
+        self._peer_address = neighbour.peer.address
+        self.requester = Requester(nic, connection, neighbour, options)
+        self._responder = Responder(nic, connection, neighbour, options)
+        nic.receivers[connection.qp] = self
+
+    def post_write(self, request: WriteRequest, now: int) -> None:
+        self.requester.post(request, now)
+
+    def post_receives(self, count: int) -> None:
+        self._responder.receives_posted += count
+
+    def receive(self, packet: Packet, port: Port, now: int) -> None:
+        opcode = packet.opcode
+        if packet.src != self._peer_address:
+            raise Rejected("not from this QP's peer")
+        if codes.WRITE_FIRST <= opcode <= codes.WRITE_ONLY_IMMEDIATE:
+            if packet.trimmed:
+                self._responder.on_trimmed(packet, now)
+            else:
+                self._responder.on_data(packet, port.plane, now)
+        elif packet.trimmed:
+            # A trimmed packet has no ICRC, so nothing in it may count as an acknowledgement.
+            raise Rejected("a trimmed control packet")
+        elif opcode == codes.SACK:
+            self.requester.on_sack(packet, now)
+        elif opcode == codes.NACK:
+            self.requester.on_nack(packet, now)
+        elif opcode == codes.ACK:
+            self.requester.on_ack(packet, now)
+        elif opcode == codes.PROBE:
+            self._responder.on_probe(packet, now)
+        else:
+            raise Rejected(f"unknown opcode {opcode:#x}")
+
+    def on_ports_changed(self, now: int) -> None:
+        """The endpoint passes this on, together with the peer's own port status."""

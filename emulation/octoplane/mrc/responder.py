@@ -1,0 +1,201 @@
+"""The receiving half of a QP: it places packets, and answers with SACKs, NACKs and ACKs."""
+
+from heapq import heappop, heappush
+from typing import Final, NamedTuple
+
+from octoctl.routing import dscp
+from octoctl.units import NEVER
+from octoplane.mrc.endpoint import Neighbour
+from octoplane.mrc.options import PSNS_PER_MPR, MrcOptions
+from octoplane.mrc.placement import place
+from octoplane.mrc.sack import Arrivals
+from octoplane.nic.events import Completed
+from octoplane.nic.nic import Nic
+from octoplane.nic.queue_pair import Connection
+from octoplane.wire import codes, formats
+from octoplane.wire.codes import (
+    FLAG_ACK_REQUEST,
+    FLAG_RETRANSMITTED,
+    FLAG_TIMESTAMP,
+    SYNDROME_OK,
+    WRITE_LAST,
+)
+from octoplane.wire.packet import Packet, Rejected
+
+_WITH_IMMEDIATE: Final = (codes.WRITE_LAST_IMMEDIATE, codes.WRITE_ONLY_IMMEDIATE)
+_LEAST_SACK_WEIGHT: Final = 1024
+
+
+class _Milestone(NamedTuple):
+    """A packet that matters once all before it have arrived: a message's last, or a bad one."""
+
+    seq: int
+    syndrome: int
+    message_bytes: int
+    immediate: int | None
+
+
+class Responder:
+    def __init__(
+        self, nic: Nic, connection: Connection, neighbour: Neighbour, options: MrcOptions
+    ) -> None:
+        self._nic = nic
+        self._counters = nic.counters
+        self._connection = connection
+        self._peer = neighbour.peer
+        self._reverse = neighbour.reverse
+        self._options = options
+        self._arrivals = Arrivals(connection.peer_first_psn)
+        self._window = options.mpr * PSNS_PER_MPR
+        self._sack_threshold = options.sack_every * max(options.mtu, _LEAST_SACK_WEIGHT)
+        self._unreported_bytes = 0
+        self._received_bytes = 0
+        self._sack_owed_at = NEVER
+        self._milestones: list[_Milestone] = []
+        self._messages = 0
+        self._immediates_stashed = 0
+        self._refused_from = NEVER
+        self._nak: bytes | None = None
+        self.receives_posted = 0
+
+    def on_data(self, packet: Packet, plane: int, now: int) -> None:
+        flags, start = packet.flags, packet.start
+        if flags & FLAG_TIMESTAMP:
+            _, _, timestamp, _, address, rkey, message_bytes = packet.read(formats.DATA_TIMED)
+            start += formats.DATA_TIMED.size
+        else:
+            _, _, address, rkey, message_bytes = packet.read(formats.DATA_PLAIN)
+            start += formats.DATA_PLAIN.size
+            timestamp = 0
+        arrivals, counters = self._arrivals, self._counters
+        ahead = codes.psn_distance(packet.psn, arrivals.cack)
+        seq = arrivals.cack + ahead
+        if ahead > self._window:
+            raise Rejected("PSN beyond the window")
+        if packet.marked:
+            counters.ecn_marked += 1
+        if seq in arrivals or self._nak is not None:
+            counters.duplicates += 1
+            self._repeat(packet, max(ahead, -0x8000), timestamp, now)
+            return
+
+        opcode, immediate = packet.opcode, None
+        if opcode in _WITH_IMMEDIATE:
+            start += formats.IMMEDIATE.size
+            if start > packet.end:
+                raise Rejected("immediate cut short")
+            immediate = int.from_bytes(packet.frame[start - 4 : start], "big")
+        payload = packet.frame[start : packet.end]
+        if seq < self._refused_from:
+            if immediate is not None and self._immediates_stashed >= self._options.max_immediates:
+                syndrome = codes.SYNDROME_INVALID_REQUEST
+            else:
+                region = self._nic.regions.get(rkey)
+                syndrome = place(region, opcode, address, message_bytes, payload, self._options.mtu)
+            if syndrome == SYNDROME_OK:
+                counters.plane_bytes[plane] += len(payload)
+            else:
+                self._refused_from = seq
+            if opcode >= WRITE_LAST or syndrome != SYNDROME_OK:
+                heappush(self._milestones, _Milestone(seq, syndrome, message_bytes, immediate))
+                self._immediates_stashed += immediate is not None
+
+        if ahead > 1:
+            counters.out_of_order += 1
+        self._received_bytes += packet.udp_length + 40
+        self._unreported_bytes += max(len(payload), _LEAST_SACK_WEIGHT)
+        report = bool(
+            flags & (FLAG_ACK_REQUEST | FLAG_RETRANSMITTED)
+            or packet.marked
+            or self._unreported_bytes >= self._sack_threshold
+        )
+        arrivals.add(seq, report)
+        cack = arrivals.cack
+        if cack >= self._sack_owed_at:
+            self._sack_owed_at = NEVER
+            report = True
+        if flags & FLAG_ACK_REQUEST and seq > cack:
+            # The sender may now be idle, so it is owed a SACK when the holes have filled.
+            self._sack_owed_at = seq
+        if report:
+            reverse = self._reverse
+            sack = self._sack(packet, seq - cack, timestamp)
+            self._peer.send(reverse.choose(packet.ev, now), sack)
+            if now >= reverse.next_check_ps:
+                reverse.check(packet.ev, now, self._connection.base_rtt_ps)
+        if self._milestones and self._milestones[0].seq <= cack:
+            self._pass_milestones(now)
+            self._peer.send(self._reverse.choose(packet.ev, now), self._transport_ack())
+
+    def on_trimmed(self, packet: Packet, now: int) -> None:
+        timed = packet.flags & FLAG_TIMESTAMP and packet.end >= packet.start + 6
+        timestamp = packet.frame[packet.start + 4 : packet.start + 6] if timed else b""
+        last_hop = packet.dscp == dscp.TRIMMED_LASTHOP
+        self._counters.trimmed += 1
+        nack = formats.nack(
+            self._connection.peer_qp,
+            self._connection.qp,
+            packet.flags & FLAG_RETRANSMITTED,
+            codes.NACK_TRIMMED_LASTHOP if last_hop else codes.NACK_TRIMMED,
+            packet.ev,
+            packet.psn,
+            int.from_bytes(timestamp, "big"),
+        )
+        self._peer.send(self._reverse.choose(packet.ev, now), nack, udp_length=packet.udp_length)
+
+    def on_probe(self, packet: Packet, now: int) -> None:
+        probe_id, _, _, timestamp, _ = packet.read(formats.PROBE)
+        self._repeat(packet, probe_id, timestamp, now)
+
+    def _repeat(self, packet: Packet, ack_psn_offset: int, timestamp: int, now: int) -> None:
+        """Answer a probe or a duplicate. Either hints that earlier answers were lost, so
+        these go out on a second path too."""
+        answers = [self._sack(packet, ack_psn_offset, timestamp)]
+        if self._nak is not None or self._messages:
+            answers.append(self._transport_ack())
+        for ev in dict.fromkeys((self._reverse.choose(packet.ev, now), self._peer.next_ev())):
+            for answer in answers:
+                self._peer.send(ev, answer)
+
+    def _sack(self, trigger: Packet, ack_psn_offset: int, timestamp: int) -> bytes:
+        arrivals = self._arrivals
+        self._unreported_bytes = 0
+        offset, bitmap = arrivals.next_bitmap()
+        return formats.sack(
+            self._connection.peer_qp,
+            self._connection.qp,
+            trigger.flags & FLAG_RETRANSMITTED,
+            codes.MARK_SKIP_ONCE if trigger.marked else codes.MARK_NONE,
+            trigger.opcode == codes.PROBE,
+            ack_psn_offset,
+            trigger.ev,
+            arrivals.cack,
+            offset,
+            bitmap,
+            timestamp,
+            arrivals.held.bit_count(),
+            (self._received_bytes + 255) >> 8,
+        )
+
+    def _transport_ack(self) -> bytes:
+        peer_qp = self._connection.peer_qp
+        return self._nak or formats.ack(peer_qp, self._arrivals.cack, SYNDROME_OK, self._messages)
+
+    def _pass_milestones(self, now: int) -> None:
+        """Complete messages in order, up to the first that fails."""
+        nic, connection = self._nic, self._connection
+        while self._milestones and self._milestones[0].seq <= self._arrivals.cack:
+            seq, syndrome, message_bytes, immediate = heappop(self._milestones)
+            if syndrome == SYNDROME_OK and immediate is not None and not self.receives_posted:
+                syndrome = codes.SYNDROME_OPERATIONAL_ERROR
+            if syndrome != SYNDROME_OK:
+                self._nak = formats.ack(connection.peer_qp, seq, syndrome, self._messages)
+                nic.note("nak", qp=connection.qp, cause=codes.SYNDROME_NAMES[syndrome])
+                return
+            self._messages += 1
+            if immediate is not None:
+                self._immediates_stashed -= 1
+                self.receives_posted -= 1
+                nic.outputs.completions.append(
+                    Completed(now, nic.number, connection.qp, None, message_bytes, immediate)
+                )

@@ -1,0 +1,60 @@
+"""The reverse EV set: the paths on which a responder answers.
+
+An answer takes the mirror of the path that has just delivered the request, which avoids
+any two-way fault at once. One-way faults are found by sending an EV probe each round trip:
+an unanswered mirror is doubted for a while, and a proven EV stands in for it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from octoctl.routing.paths import ev_plane
+from octoplane.mrc.peer import Peer
+
+_DOUBT_ROUND_TRIPS: Final = 32
+_PROBE_ROUND_TRIPS: Final = 3
+
+# Is given the round trip of a probe, or None if it went unanswered.
+ProbeResult = Callable[[int | None], None]
+# Sends an EV probe: peer, EV, timeout, and whom to tell.
+Prober = Callable[[Peer, int, int, ProbeResult], None]
+
+
+class ReversePaths:
+    def __init__(self, peer: Peer, prober: Prober) -> None:
+        self._peer = peer
+        self._probe = prober
+        self._doubted_until_ps: dict[int, int] = {}
+        self._proven: dict[int, int] = {}
+        self.next_check_ps = 0
+
+    def choose(self, mirror: int, now: int) -> int | None:
+        peer = self._peer
+        is_open = peer.is_open(mirror)
+        if is_open and self._doubted_until_ps.get(mirror, 0) <= now:
+            return mirror
+        for ev in (self._proven.get(ev_plane(mirror)), *self._proven.values()):
+            if ev is not None and peer.is_open(ev):
+                return ev
+        return mirror if is_open else peer.next_ev()
+
+    def check(self, mirror: int, now: int, base_rtt_ps: int) -> None:
+        """Probe the EV that would carry the answer to a packet. Due at `next_check_ps`."""
+        self.next_check_ps = now + base_rtt_ps
+        ev = self.choose(mirror, now)
+        if ev is not None and self._doubted_until_ps.get(ev, 0) > now:
+            ev = self._peer.next_ev()
+        if ev is not None:
+            judge = partial(self._judge, ev, now + _DOUBT_ROUND_TRIPS * base_rtt_ps)
+            self._probe(self._peer, ev, _PROBE_ROUND_TRIPS * base_rtt_ps, judge)
+
+    def _judge(self, ev: int, doubt_until_ps: int, rtt_ps: int | None) -> None:
+        plane = ev_plane(ev)
+        if rtt_ps is not None:
+            self._doubted_until_ps.pop(ev, None)
+            self._proven[plane] = ev
+            return
+        self._doubted_until_ps[ev] = doubt_until_ps
+        if self._proven.get(plane) == ev:
+            del self._proven[plane]

@@ -1,0 +1,101 @@
+"""Posted writes, cut into packets and completed in order."""
+
+from collections import deque
+
+from octoplane.nic.queue_pair import WriteRequest
+from octoplane.wire import codes, formats
+
+
+class Message:
+    __slots__ = ("first_seq", "last_seq", "msn", "request", "rqmsn")
+
+    def __init__(self, request: WriteRequest, first_seq: int, mtu: int, msn: int, rqmsn: int):
+        self.request = request
+        self.first_seq = first_seq
+        self.last_seq = first_seq + max(0, request.length - 1) // mtu
+        self.msn = msn
+        self.rqmsn = rqmsn
+
+    def packet(
+        self, seq: int, mtu: int, dqp: int, flags: int, timestamp: int, timestamp_format: int
+    ) -> tuple[bytes, bytes]:
+        """The transport headers and the padded payload of one packet."""
+        request = self.request
+        offset = (seq - self.first_seq) * mtu
+        if seq < self.last_seq:
+            opcode = codes.WRITE_MIDDLE if offset else codes.WRITE_FIRST
+            pad = 0
+            payload = request.source.read(request.offset + offset, mtu)
+        else:
+            opcode = codes.WRITE_LAST if offset else codes.WRITE_ONLY
+            length = request.length - offset
+            pad = -length % 4
+            payload = request.source.read(request.offset + offset, length) + bytes(pad)
+            if request.immediate is not None:
+                opcode += 1
+                payload = formats.IMMEDIATE.pack(request.immediate) + payload
+        headers = formats.data(
+            opcode, pad, dqp, flags, seq, self.rqmsn, self.msn, timestamp, timestamp_format,
+            (request.address + offset) & 0xFFFF_FFFF_FFFF_FFFF, request.rkey, request.length,
+        )  # fmt: skip
+        return headers, payload
+
+
+class SendQueue:
+    """`next_seq` is the next new packet, and `current` its message while it may be sent."""
+
+    def __init__(self, first_seq: int, mtu: int, max_immediates: int) -> None:
+        self._mtu = mtu
+        self._immediates_allowed = max_immediates
+        self._posted = 0
+        self._immediates_posted = 0
+        self._unposted_seq = first_seq
+        self._waiting: deque[Message] = deque()
+        self.incomplete: deque[Message] = deque()
+        self.next_seq = first_seq
+        self.current: Message | None = None
+
+    def post(self, request: WriteRequest) -> None:
+        message = Message(
+            request, self._unposted_seq, self._mtu, self._posted, self._immediates_posted
+        )
+        self._posted += 1
+        self._immediates_posted += request.immediate is not None
+        self._unposted_seq = message.last_seq + 1
+        self._waiting.append(message)
+        self.incomplete.append(message)
+        self._start_next()
+
+    def take(self) -> tuple[Message, int]:
+        message, seq = self.current, self.next_seq
+        assert message is not None
+        self.next_seq = seq + 1
+        if seq == message.last_seq:
+            self.current = None
+            self._start_next()
+        return message, seq
+
+    def complete_through(self, seq: int) -> list[Message]:
+        done = []
+        while self.incomplete and self.incomplete[0].last_seq <= seq:
+            done.append(self.incomplete.popleft())
+            self._immediates_allowed += done[-1].request.immediate is not None
+        self._start_next()
+        return done
+
+    def flush(self) -> list[Message]:
+        flushed = list(self.incomplete)
+        self.incomplete.clear()
+        self._waiting.clear()
+        self.current = None
+        return flushed
+
+    def _start_next(self) -> None:
+        if self.current is not None or not self._waiting:
+            return
+        if self._waiting[0].request.immediate is not None:
+            # The responder can stash only so many immediates, and one more is fatal.
+            if not self._immediates_allowed:
+                return
+            self._immediates_allowed -= 1
+        self.current = self._waiting.popleft()

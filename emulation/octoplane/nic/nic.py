@@ -1,0 +1,169 @@
+"""The NIC: it hands frames to QPs, and shares its ports and its timer among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from operator import attrgetter
+from typing import Final
+
+from octoctl.routing.paths import Router
+from octoctl.routing.usid import nic_address
+from octoctl.units import NEVER, WIRE_OVERHEAD_BYTES
+from octoplane.nic.events import Completed, NicCounters, Note
+from octoplane.nic.memory import Region
+from octoplane.nic.port import Port
+from octoplane.nic.queue_pair import QueuePair, Receiver, Sender, Timer
+from octoplane.wire.packet import Packet, Rejected, describe
+
+_FREE_TIME: Final = attrgetter("free_ps")
+_FIRST_KEY: Final = 0x1000
+_REJECTIONS_DESCRIBED: Final = 16
+_RETRY_BYTES: Final = 4096
+
+
+@dataclass
+class Outputs:
+    """What NICs produce, until the driver takes it. Several NICs may share one."""
+
+    # The time at which each frame starts on the wire, its port's handle, and the frame.
+    frames: list[tuple[int, int, bytes]] = field(default_factory=list)
+    completions: list[Completed] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+
+class Nic:
+    """Time never goes back from one call to the next. After any call, the driver owes an
+    `advance` at `deadline_ps`."""
+
+    def __init__(
+        self, number: int, ports: Sequence[Port], router: Router, udp_port: int, outputs: Outputs
+    ) -> None:
+        self.number = number
+        self.name = f"nic{number}"
+        self.ports = ports
+        self.router = router
+        self.udp_port = udp_port
+        self.outputs = outputs
+        self.counters = NicCounters(plane_bytes=[0] * len(ports))
+        self.regions: dict[int, Region] = {}
+        self.receivers: dict[int, Receiver] = {}
+        self.now_ps = 0
+        self.deadline_ps = NEVER
+        self.usable_mask = (1 << len(ports)) - 1
+        self._address = nic_address(number).to_bytes(16, "big")
+        self._frames = outputs.frames
+        self._usable = list(ports)
+        self._ready: list[Sender] = []
+        self._transmit_ps = NEVER
+        self._timers: list[tuple[int, int, Timer]] = []
+        self._timers_armed = 0
+        self._keys_issued = 0
+
+    def register(self, region: Region) -> int:
+        """Returns the key by which this NIC and its peers name the region."""
+        key = _FIRST_KEY + self._keys_issued
+        self._keys_issued += 1
+        self.regions[key] = region
+        return key
+
+    def qp(self, number: int) -> QueuePair:
+        found = self.receivers[number]
+        assert isinstance(found, QueuePair)
+        return found
+
+    def receive(self, now: int, port: Port, frame: bytes) -> None:
+        self.now_ps = now
+        try:
+            packet = Packet(frame)
+            if packet.dst != self._address or packet.udp_port != self.udp_port:
+                raise Rejected("addressed to another NIC or port")
+            receiver = self.receivers.get(packet.qp)
+            if receiver is None:
+                raise Rejected("unknown QP")
+            receiver.receive(packet, port, now)
+        except Rejected as reason:
+            self.counters.rejected += 1
+            if self.counters.rejected <= _REJECTIONS_DESCRIBED:
+                self.note("rejected", reason=str(reason), frame=describe(frame, self.udp_port))
+
+    def advance(self, now: int) -> None:
+        self.now_ps = now
+        timers = self._timers
+        while timers and timers[0][0] <= now:
+            due_ps, _, timer = heappop(timers)
+            if timer.timer_ps == due_ps:
+                timer.timer_ps = NEVER
+                timer.on_timer(now)
+        if self._transmit_ps <= now:
+            self._transmit_ps = self._transmit(now)
+        deadline = self._transmit_ps
+        self.deadline_ps = timers[0][0] if timers and timers[0][0] < deadline else deadline
+
+    def set_carrier(self, plane: int, up: bool) -> None:
+        self.ports[plane].carrier = up
+        self.note("carrier", plane=plane, up=up)
+        self._on_ports_changed()
+
+    def deny_port(self, plane: int, denied: bool) -> None:
+        self.ports[plane].denied = denied
+        self.note("port_denied", plane=plane, denied=denied)
+        self._on_ports_changed()
+
+    # The rest is for transports.
+
+    def emit(self, port: Port, frame: bytes) -> None:
+        """Send as soon as the port is free. Data is offered free ports only, so a control
+        packet waits for one data packet at most."""
+        start = port.free_ps if port.free_ps > self.now_ps else self.now_ps
+        port.free_ps = start + int((len(frame) + WIRE_OVERHEAD_BYTES) * port.ps_per_byte)
+        self._frames.append((start, port.handle, frame))
+
+    def arm(self, timer: Timer, due_ps: int) -> None:
+        if due_ps < timer.timer_ps:
+            timer.timer_ps = due_ps = max(due_ps, self.now_ps)
+            self._timers_armed += 1
+            heappush(self._timers, (due_ps, self._timers_armed, timer))
+            self.deadline_ps = min(self.deadline_ps, due_ps)
+
+    def set_ready(self, sender: Sender, ready: bool) -> None:
+        if ready == sender.ready:
+            return
+        sender.ready = ready
+        if ready:
+            self._ready.append(sender)
+            self._transmit_ps = self.deadline_ps = self.now_ps
+        else:
+            self._ready.remove(sender)
+
+    def note(self, event: str, **details: object) -> None:
+        self.outputs.notes.append(Note(self.now_ps, event, {"nic": self.name, **details}))
+
+    def _on_ports_changed(self) -> None:
+        self._usable = [port for port in self.ports if port.carrier and not port.denied]
+        self.usable_mask = sum(1 << port.plane for port in self._usable)
+        for receiver in self.receivers.values():
+            receiver.on_ports_changed(self.now_ps)
+
+    def _transmit(self, now: int) -> int:
+        """Offer each free port, the longest idle first. Returns when to do so again."""
+        ready, ports = self._ready, self._usable
+        if len(ports) > 1:
+            ports.sort(key=_FREE_TIME)
+        again_ps = NEVER
+        for port in ports:
+            if port.free_ps <= now:
+                offers = len(ready)
+                while offers:
+                    port.turn = turn = (port.turn + 1) % len(ready)
+                    if ready[turn].send(port, now):
+                        break
+                    offers -= 1
+                if not ready:
+                    return NEVER
+                if not offers:
+                    # Declined by all, as when its EVs are being skipped: offer it again soon.
+                    again_ps = min(again_ps, now + int(_RETRY_BYTES * port.ps_per_byte))
+                    continue
+            if port.free_ps < again_ps:
+                again_ps = port.free_ps
+        return again_ps if ready else NEVER

@@ -1,0 +1,30 @@
+"""One port of a NIC."""
+
+from octoctl.units import SECOND
+
+
+class Port:
+    """`handle` is the driver's name for it, and goes out with each frame."""
+
+    __slots__ = (
+        "carrier",
+        "denied",
+        "free_ps",
+        "handle",
+        "plane",
+        "ps_per_byte",
+        "rate_bps",
+        "turn",
+    )
+
+    def __init__(self, plane: int, handle: int, rate_bps: int) -> None:
+        self.plane = plane
+        self.handle = handle
+        self.rate_bps = rate_bps
+        self.ps_per_byte = 8 * SECOND / rate_bps
+        self.free_ps = 0
+        self.carrier = True
+        self.denied = False
+        # Each port takes the QPs in its own rotation. With one rotation for all, two QPs
+        # would split the ports between them instead of sharing each.
+        self.turn = 0

@@ -1,0 +1,77 @@
+"""What a NIC needs of a transport."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from octoctl.units import NEVER
+from octoplane.nic.memory import Region
+from octoplane.wire.packet import Packet
+
+if TYPE_CHECKING:
+    from octoplane.nic.port import Port
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What the two ends of a QP agree on out of band."""
+
+    qp: int
+    peer: int
+    peer_qp: int
+    first_psn: int
+    peer_first_psn: int
+    base_rtt_ps: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class WriteRequest:
+    request: int
+    source: Region
+    offset: int
+    length: int
+    rkey: int
+    address: int
+    immediate: int | None = None
+
+
+class Timer(ABC):
+    """Something that a NIC wakes. It asks with `Nic.arm`; the earliest request holds."""
+
+    timer_ps: int = NEVER
+
+    @abstractmethod
+    def on_timer(self, now: int) -> None: ...
+
+
+class Sender(ABC):
+    """Something that a NIC offers its free ports to, after `Nic.set_ready`."""
+
+    ready: bool = False
+
+    @abstractmethod
+    def send(self, port: "Port", now: int) -> bool:
+        """Send one data packet on this port, or decline."""
+
+
+class Receiver(ABC):
+    """What the destination QP number of a packet leads to."""
+
+    @abstractmethod
+    def receive(self, packet: Packet, port: "Port", now: int) -> None:
+        """Raises `Rejected` for a packet that it cannot use."""
+
+    @abstractmethod
+    def on_ports_changed(self, now: int) -> None: ...
+
+
+class QueuePair(Receiver):
+    connection: Connection
+
+    @abstractmethod
+    def post_write(self, request: WriteRequest, now: int) -> None: ...
+
+    @abstractmethod
+    def post_receives(self, count: int) -> None:
+        """Allow this many more immediates."""

@@ -1,0 +1,63 @@
+"""What the runtime asks of a NIC. On Mininet these run in the NIC's host agent."""
+
+from collections.abc import Callable
+from copy import copy
+from pathlib import Path
+
+from octoctl.errors import InputError, LabError
+from octoplane.nic.events import NicCounters
+from octoplane.nic.memory import Buffer, Region
+from octoplane.nic.nic import Nic
+from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.nic.transport import Transport
+
+
+def register(nic: Nic, make: Callable[[], Region]) -> int:
+    return nic.register(make())
+
+
+def deregister(nic: Nic, key: int) -> None:
+    del nic.regions[key]
+
+
+def load_file(path: Path) -> Buffer:
+    try:
+        return Buffer(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def save_region(nic: Nic, key: int, path: Path) -> None:
+    region = nic.regions[key]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(region.read(0, region.size))
+    except OSError as error:
+        raise LabError(f"cannot write {path}: {error.strerror}") from None
+
+
+def fingerprint(nic: Nic, key: int) -> str:
+    return nic.regions[key].fingerprint()
+
+
+def create_qp(nic: Nic, transport: Transport, connection: Connection) -> None:
+    transport.create_qp(nic, connection)
+
+
+def post_write(
+    nic: Nic, qp: int, request: int, source: tuple[int, int], target: tuple[int, int], length: int,
+    immediate: int | None,
+) -> None:  # fmt: skip
+    """`source` and `target` are each a key and an offset."""
+    write = WriteRequest(request, nic.regions[source[0]], source[1], length, *target, immediate)
+    nic.qp(qp).post_write(write, nic.now_ps)
+
+
+def post_receives(nic: Nic, qp: int, count: int) -> None:
+    nic.qp(qp).post_receives(count)
+
+
+def counters(nic: Nic) -> NicCounters:
+    snapshot = copy(nic.counters)
+    snapshot.plane_bytes = list(snapshot.plane_bytes)
+    return snapshot

@@ -1,0 +1,93 @@
+"""Builds `result.json`. docs/results.md describes it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from octoctl.units import microseconds
+from octoplane.backends.base import HostReport
+from octoplane.engine.core import Engine, OutageTotals
+from octoplane.nic.events import COUNTER_NAMES, NicCounters
+from octoplane.runtime.fidelity import judge
+from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.workloads.base import Flow, Workload
+
+Result = dict[str, Any]
+
+FORMAT_VERSION = 1
+FILE_NAME = "result.json"
+_UNTOUCHED = OutageTotals(0, 0, -1, -1)
+
+
+def build_result(
+    runtime: Runtime, workloads: Sequence[Workload], totals: NicCounters, host: HostReport
+) -> Result:
+    backend, fabric = runtime.backend, runtime.fabric
+    flows = [flow for workload in workloads for flow in workload.flows]
+    finishes = [flow.finish_ps for flow in flows if flow.finish_ps is not None]
+    drops = backend.switch_drops()
+    outages = backend.cables(Engine.outage_totals)
+    host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
+    round_trip_ps = fabric.longest_round_trip_ps(backend.blueprint.transport.frame_bytes)
+    return {
+        "version": FORMAT_VERSION,
+        "ok": all(flow.verified for flow in flows),
+        "backend": backend.name,
+        "slowdown": backend.slowdown,
+        "seed": backend.blueprint.seed,
+        "transport": backend.blueprint.transport.name,
+        "fabric": {
+            "kind": fabric.kind,
+            "planes": fabric.planes,
+            "switches": len(fabric.switches),
+            "nics": len(fabric.nics),
+        },
+        "finish_us": microseconds(max(finishes)) if finishes else None,
+        "flows": [_flow(flow) for flow in flows],
+        "counters": {
+            **{name: getattr(totals, name) for name in COUNTER_NAMES},
+            "queue_drops": drops.get("queue_full", 0),
+            "fault_drops": sum(wire.killed for wire in backend.cables(Engine.wire_totals)),
+            "host_drops": host.drops,
+        },
+        "switch_drops": drops,
+        "plane_bytes": totals.plane_bytes,
+        "faults": [
+            _fault(scheduled, _UNTOUCHED if scheduled.number is None else outages[scheduled.number])
+            for scheduled in runtime.outages
+        ],
+        "fidelity": judge(host, backend.slowdown, round_trip_ps),
+    }
+
+
+def _flow(flow: Flow) -> Result:
+    span_ps = None if flow.finish_ps is None else flow.finish_ps - flow.start_ps
+    return {
+        "src": f"nic{flow.src}",
+        "dst": f"nic{flow.dst}",
+        "bytes": flow.bytes,
+        "start_us": microseconds(flow.start_ps),
+        "finish_us": None if flow.finish_ps is None else microseconds(flow.finish_ps),
+        "goodput_gbps": round(flow.bytes * 8000 / span_ps, 3) if span_ps else 0.0,
+        "verified": flow.verified,
+        **({} if flow.error is None else {"error": flow.error}),
+    }
+
+
+def _fault(scheduled: ScheduledOutage, totals: OutageTotals) -> Result:
+    outage, ended_ps = scheduled.outage, scheduled.ended_ps
+
+    def after(time_ps: int, start_ps: int | None) -> float | None:
+        return None if time_ps < 0 or start_ps is None else microseconds(max(0, time_ps - start_ps))
+
+    return {
+        "kind": outage.kind,
+        "target": outage.target,
+        "at_us": microseconds(outage.at_ps),
+        "began": scheduled.number is not None,
+        "repaired_us": None if ended_ps is None else microseconds(ended_ps),
+        "lost_packets": totals.lost_data,
+        "lost_frames": totals.lost_frames,
+        "bypassed_after_us": after(totals.last_born_ps, outage.at_ps),
+        "restored_after_us": after(totals.restored_ps, ended_ps),
+    }

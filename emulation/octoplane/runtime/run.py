@@ -1,0 +1,111 @@
+"""Runs a scenario from start to finish."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from octoplane.backends.choice import open_backend
+from octoplane.engine.core import Engine
+from octoplane.runtime import event_log, folder, result
+from octoplane.runtime.event_log import EventLog, Listener
+from octoplane.runtime.result import Result, build_result
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.sampler import Sampler, nic_totals
+from octoplane.scenario.plan import Plan
+from octoplane.workloads.base import Workload
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """With no `directory`, nothing is written."""
+
+    backend: str = "virtual"
+    slowdown: float | None = None
+    capture: bool = False
+    directory: Path | None = None
+    listeners: Sequence[Listener] = ()
+
+
+@contextmanager
+def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
+    """Bring a plan's fabric up, with its faults scheduled and nothing else."""
+    log = EventLog()
+    log.listeners += options.listeners
+    with ExitStack() as stack:
+        capture_fd = None
+        if (directory := options.directory) is not None:
+            stack.callback(folder.give_to_invoker, directory)
+            stack.enter_context(folder.writing_to(directory))
+            folder.write_whole(directory / folder.SCENARIO, plan.text)
+            events = stack.enter_context((directory / event_log.FILE_NAME).open("w"))
+            log.listeners.append(event_log.json_lines(events))
+            if options.capture:
+                capture_fd = stack.enter_context((directory / folder.CAPTURE).open("wb")).fileno()
+        backend = open_backend(
+            options.backend,
+            plan.blueprint,
+            senders=plan.senders,
+            slowdown=options.slowdown,
+            capture_fd=capture_fd,
+        )
+        stack.callback(backend.close)
+        log.add(
+            0,
+            "start",
+            version=event_log.FORMAT_VERSION,
+            backend=backend.name,
+            slowdown=backend.slowdown,
+            seed=plan.blueprint.seed,
+        )
+        log.flush()
+        runtime = Runtime(backend, log)
+        for outage in plan.outages:
+            runtime.schedule(outage)
+        yield runtime
+
+
+def run_plan(plan: Plan, options: RunOptions) -> Result:
+    started_s = time.monotonic()
+    with open_runtime(plan, options) as runtime:
+        workloads = plan.workloads
+        for workload in workloads:
+            workload.prepare(runtime)
+        sampler = Sampler(runtime)
+        unfinished = list(workloads)
+
+        def done() -> bool:
+            while unfinished and unfinished[-1].done:
+                unfinished.pop()
+            return not unfinished
+
+        runtime.run(done)
+        outcome = conclude(runtime, sampler, workloads, options.directory)
+    outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
+    if options.directory is not None:
+        save_result(outcome, options.directory)
+    return outcome
+
+
+def conclude(
+    runtime: Runtime, sampler: Sampler, workloads: Sequence[Workload], directory: Path | None
+) -> Result:
+    """Stop the NICs, check what they received, and total up."""
+    sampler.sample()
+    host = runtime.backend.stop()
+    totals = nic_totals(runtime)
+    for workload in workloads:
+        workload.verify(runtime, directory)
+    runtime.backend.cables(Engine.flush_capture)
+    return build_result(runtime, workloads, totals, host)
+
+
+def save_result(outcome: Result, directory: Path) -> None:
+    # The report needs the template engine, which a run with no folder can do without.
+    from octoplane.report.page import render_report
+
+    folder.write_whole(directory / result.FILE_NAME, json.dumps(outcome, indent=2) + "\n")
+    folder.write_whole(directory / folder.REPORT, render_report(outcome, directory))
+    folder.give_to_invoker(directory)

@@ -1,0 +1,201 @@
+"""The runtime: one clock for timers, writes and faults, over any back end."""
+
+import random
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+from octoctl.errors import InputError
+from octoctl.faults.outage import Outage
+from octoctl.faults.timeline import Timeline
+from octoctl.units import NEVER
+from octoplane.backends.base import Backend
+from octoplane.nic.events import Completed
+from octoplane.nic.memory import Region
+from octoplane.nic.queue_pair import Connection
+from octoplane.runtime import nic_calls
+from octoplane.runtime.event_log import EventLog
+from octoplane.wire.codes import PSN_MASK
+
+OnCompleted = Callable[[Completed], None]
+
+_FIRST_QP = 0x10
+
+
+class Channel(NamedTuple):
+    """A connected pair of QPs, seen from one end. NICs are numbers."""
+
+    src: int
+    dst: int
+    src_qp: int
+    dst_qp: int
+
+    @property
+    def reversed(self) -> "Channel":
+        return Channel(self.dst, self.src, self.dst_qp, self.src_qp)
+
+
+@dataclass
+class ScheduledOutage:
+    """`number` is the timeline's, from when it begins."""
+
+    outage: Outage
+    number: int | None = None
+    ended_ps: int | None = None
+
+
+class Runtime:
+    """Whatever is done before the first `run` happens at time zero."""
+
+    def __init__(self, backend: Backend, log: EventLog) -> None:
+        self.backend = backend
+        self.fabric = backend.blueprint.fabric
+        self.log = log
+        self.rng = random.Random(backend.blueprint.seed)
+        self.outages: list[ScheduledOutage] = []
+        self.channels: list[Channel] = []
+        # The longest that a timer has had to wait for this process.
+        self.worst_late_ps = 0
+        self._timeline = Timeline(self.fabric, backend)
+        self._timers: list[tuple[int, int, Callable[[], None]]] = []
+        self._serial = count()
+        self._qps: Counter[int] = Counter()
+        self._round_trips: dict[tuple[int, int], int] = {}
+        self._on_written: dict[int, OnCompleted] = {}
+        self._on_immediate: dict[tuple[int, int], OnCompleted] = {}
+        self._started = False
+
+    @property
+    def now_ps(self) -> int:
+        return self.backend.now_ps
+
+    def at(self, time_ps: int, action: Callable[[], None]) -> None:
+        heappush(self._timers, (max(time_ps, self.now_ps), next(self._serial), action))
+
+    def run(self, done: Callable[[], bool], until_ps: int = NEVER) -> None:
+        """Let time pass until `done()` holds, or until that time."""
+        backend, timers = self.backend, self._timers
+        while True:
+            while timers and timers[0][0] <= backend.now_ps:
+                due_ps, _, action = heappop(timers)
+                action()
+                self.worst_late_ps = max(self.worst_late_ps, backend.now_ps - due_ps)
+            if not self._started:
+                self._started = True
+                backend.start()
+            self.take_outputs()
+            if done() or backend.now_ps >= until_ps:
+                return
+            backend.advance(min(until_ps, timers[0][0]) if timers else until_ps)
+
+    def take_outputs(self) -> None:
+        outputs = self.backend.outputs
+        while outputs.completions:
+            completed = outputs.completions.pop(0)
+            if completed.request is None:
+                self._on_immediate[completed.nic, completed.qp](completed)
+            else:
+                self._on_written.pop(completed.request)(completed)
+        if outputs.notes:
+            self.log.pending += outputs.notes
+            outputs.notes.clear()
+
+    def register(self, nic: int, make: Callable[[], Region]) -> int:
+        """`make` runs where the NIC is, so it must pickle. Returns the region's key."""
+        return self.backend.call(nic, nic_calls.register, make)
+
+    def round_trip_ps(self, src: int, dst: int) -> int:
+        if (src, dst) not in self._round_trips:
+            names, frame_bytes = self.fabric.nics, self.backend.blueprint.transport.frame_bytes
+            found = self.fabric.round_trip_ps(names[src], names[dst], frame_bytes)
+            self._round_trips[src, dst] = found
+        return self._round_trips[src, dst]
+
+    def connect(self, src: int, dst: int, first_psn: int = 0) -> Channel:
+        if src == dst:
+            raise InputError(f"nic{src} cannot connect to itself")
+        channel = Channel(src, dst, self._new_qp(src), self._new_qp(dst))
+        base_rtt_ps = self.round_trip_ps(src, dst)
+        psn = first_psn & PSN_MASK
+        for end in (channel, channel.reversed):
+            seed = self.rng.getrandbits(32)
+            connection = Connection(end.src_qp, end.dst, end.dst_qp, psn, psn, base_rtt_ps, seed)
+            self.backend.call(
+                end.src, nic_calls.create_qp, self.backend.blueprint.transport, connection
+            )
+        self.channels.append(channel)
+        names = self.fabric.nics
+        self.log.add(
+            self.now_ps,
+            "connect",
+            src=names[src],
+            dst=names[dst],
+            src_qp=channel.src_qp,
+            dst_qp=channel.dst_qp,
+        )
+        return channel
+
+    def write(
+        self,
+        channel: Channel,
+        source: tuple[int, int],
+        target: tuple[int, int],
+        length: int,
+        on_written: OnCompleted,
+        immediate: int | None = None,
+    ) -> None:
+        """Post an RDMA Write. `source` and `target` are each a key and an offset."""
+        request = next(self._serial)
+        self._on_written[request] = on_written
+        self.backend.call(
+            channel.src, nic_calls.post_write, channel.src_qp, request, source, target, length,
+            immediate,
+        )  # fmt: skip
+
+    def expect_immediates(self, channel: Channel, count: int, on_immediate: OnCompleted) -> None:
+        """Post receives at the channel's far end."""
+        self._on_immediate[channel.dst, channel.dst_qp] = on_immediate
+        self.backend.call(channel.dst, nic_calls.post_receives, channel.dst_qp, count)
+
+    def schedule(self, outage: Outage) -> ScheduledOutage:
+        scheduled = ScheduledOutage(outage)
+        self.outages.append(scheduled)
+        if outage.at_ps <= self.now_ps:
+            self._begin(scheduled)
+        else:
+            self.at(outage.at_ps, lambda: self._begin(scheduled))
+        return scheduled
+
+    def repair(self, scheduled: ScheduledOutage, time_ps: int | None = None) -> None:
+        """End an outage now, or call it off if it has not begun."""
+        if scheduled.ended_ps is not None:
+            return
+        scheduled.ended_ps = self.now_ps if time_ps is None else time_ps
+        if scheduled.number is not None:
+            self._timeline.end(scheduled.number)
+            self.log.add(scheduled.ended_ps, "repair", outage=scheduled.number)
+
+    def _begin(self, scheduled: ScheduledOutage) -> None:
+        if scheduled.ended_ps is not None:
+            return
+        outage = scheduled.outage
+        scheduled.number = self._timeline.begin(outage)
+        self.log.add(
+            outage.at_ps,
+            "fault",
+            outage=scheduled.number,
+            kind=outage.kind,
+            target=outage.target,
+            loss=outage.loss,
+            wires=[wire.index for wire in outage.wires],
+        )
+        if outage.for_ps is not None:
+            end_ps = outage.at_ps + outage.for_ps
+            self.at(end_ps, lambda: self.repair(scheduled, end_ps))
+
+    def _new_qp(self, nic: int) -> int:
+        self._qps[nic] += 1
+        return _FIRST_QP + self._qps[nic]

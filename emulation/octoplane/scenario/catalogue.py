@@ -1,0 +1,27 @@
+"""Finding a scenario: a file, or one that ships with Octoplane."""
+
+from pathlib import Path
+
+from octoctl.errors import InputError, suggest
+
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+def bundled_scenarios() -> dict[str, Path]:
+    paths = sorted(BUNDLED.rglob("*.yaml"))
+    return {path.relative_to(BUNDLED).with_suffix("").as_posix(): path for path in paths}
+
+
+def summary(path: Path) -> str:
+    """A bundled scenario says what it is in a comment on its first line."""
+    return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+
+
+def find_scenario(name: str | Path) -> Path:
+    path, bundled = Path(name), bundled_scenarios()
+    if path.exists() and not (path.is_dir() and str(name) in bundled):
+        return path
+    if str(name).lower() in bundled:
+        return bundled[str(name).lower()]
+    hint = suggest(str(name), bundled) or "; `octoplane scenarios` lists the bundled ones"
+    raise InputError(f"no scenario file or bundled scenario named {name}{hint}")

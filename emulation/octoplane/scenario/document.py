@@ -1,0 +1,130 @@
+"""A YAML file as plain dicts, lists and strings, with the line of each part.
+
+Scalars stay strings, for the models to read. That keeps YAML's own guesses out: it would
+take `010` for eight and `no` for false.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from octoctl.errors import InputError
+from octoplane.scenario.text import read_text
+
+Location = tuple[str | int, ...]
+
+MOST_BYTES = 8 << 20
+MOST_DEPTH = 32
+MOST_VALUES = 500_000
+
+
+class Document:
+    """`name` stands for it in messages, and relative paths in it start at `directory`."""
+
+    def __init__(self, text: str, name: str, directory: Path, *, fold_keys: bool = True) -> None:
+        """`fold_keys` reads `Link-Rate` as `link_rate`."""
+        self.text = text
+        self.name = name
+        self.directory = directory
+        self._lines: dict[Location, int] = {}
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._fold_keys = fold_keys
+        self.data = self._parse()
+
+    @classmethod
+    def read(cls, path: Path, *, fold_keys: bool = True) -> "Document":
+        text = read_text(path, MOST_BYTES)
+        return cls(text, str(path), path.absolute().parent, fold_keys=fold_keys)
+
+    def error(self, location: Location, message: str) -> InputError:
+        while location and location not in self._lines:
+            location = location[:-1]
+        return InputError(f"{self.name}:{self._lines.get(location, 1)}: {message}")
+
+    @contextmanager
+    def blame(self, *location: str | int) -> Iterator[None]:
+        """Give any input error raised inside this part's file and line."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(location, str(error)) from None
+
+    def _parse(self) -> Any:
+        self._events = yaml.parse(self.text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        found = None
+        try:
+            for event in self._events:
+                if isinstance(event, yaml.NodeEvent):
+                    value = self._value(event, ())
+                    if found is not None and value is not None:
+                        raise self._error_at(event, "a second YAML document; keep one to a file")
+                    found = found if value is None else value
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            has_tab = "\t" in "".join(self.text.split("\n")[line - 1 : line])
+            hint = "; indent with spaces, not tabs" if has_tab else ""
+            raise InputError(f"{self.name}:{line}: not valid YAML: {error.problem}{hint}") from None
+        except yaml.YAMLError as error:
+            raise InputError(f"{self.name}: not valid YAML: {str(error).splitlines()[0]}") from None
+        return found
+
+    def _value(self, event: Any, location: Location) -> Any:
+        self._lines.setdefault(location, event.start_mark.line + 1)
+        before = self._values
+        value: Any
+        if len(location) > MOST_DEPTH:
+            raise self._error_at(event, f"nested more than {MOST_DEPTH} deep")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error_at(event, f"*{event.anchor} has no anchor before it")
+            value, size = self._anchors[event.anchor]
+            self._values += size
+        elif isinstance(event, yaml.ScalarEvent):
+            is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+            value = None if is_null else event.value.strip()
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, (*location, n)) for n, item in enumerate(self._children())]
+        else:
+            value = self._mapping(location)
+        self._values += 1
+        if self._values > MOST_VALUES:
+            raise self._error_at(event, f"more than {MOST_VALUES:,} values, aliases included")
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self._anchors[event.anchor] = (value, self._values - before)
+        return value
+
+    def _mapping(self, location: Location) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for event in self._children():
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._error_at(event, "a key must be a plain word")
+            key = event.value.strip()
+            if self._fold_keys:
+                key = key.lower().replace("-", "_").replace(" ", "_")
+            if key in own:
+                first = self._lines[(*location, key)]
+                raise self._error_at(
+                    event, f"{key} is given twice (first on line {first}); keep one"
+                )
+            self._lines[(*location, key)] = event.start_mark.line + 1  # type: ignore[union-attr]
+            value = self._value(next(self._events), (*location, key))
+            if key != "<<":
+                own[key] = value
+                continue
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._error_at(event, "<< merges mappings only")
+                merged |= source
+        return merged | own
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _error_at(self, event: Any, message: str) -> InputError:
+        return InputError(f"{self.name}:{event.start_mark.line + 1}: {message}")

@@ -1,0 +1,33 @@
+"""`fabric:`. Each family has one model, whose `build` calls its builder."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from octoctl.topology.clos import Clos
+from octoctl.topology.fabric import Fabric
+from octoplane.scenario.fields import Duration, Rate, Spec, with_kind
+from octoplane.scenario.limits import MOST_LINKS, require_at_most
+
+
+class ClosSpec(Spec):
+    """A multi-plane two-tier Clos. `t0` and `t1` count switches per plane."""
+
+    kind: Literal["clos"] = "clos"
+    planes: int = 8
+    t0: int = 2
+    t1: int = 2
+    nics_per_t0: int = 2
+    link_rate: Rate = Field(default="100Gb/s")
+    link_delay: Duration = Field(default="1us")
+
+    def build(self, directory: Path) -> Fabric:
+        clos = Clos(
+            self.planes, self.t0, self.t1, self.nics_per_t0, self.link_rate, self.link_delay
+        )
+        require_at_most(self.planes * self.t0 * (self.t1 + self.nics_per_t0), MOST_LINKS, "links")
+        return clos.build()
+
+
+FabricSpec = Annotated[ClosSpec, Field(discriminator="kind"), with_kind("clos")]

@@ -1,0 +1,99 @@
+"""The entries of `faults:`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from octoctl.faults import outage
+from octoctl.faults.outage import Outage
+from octoctl.topology.fabric import Fabric
+from octoplane.scenario.fields import Duration, Name, Share, Spec, Time, with_kind
+from octoplane.scenario.limits import MOST_OUTAGES
+
+Link = Annotated[list[Name], Field(min_length=2, max_length=2)]
+
+
+class LastingFault(Spec):
+    """One outage, from `at`. With no `for`, it stays."""
+
+    at: Time = 0
+    lasts: Duration | None = Field(default=None, alias="for")
+
+    def outages(self, fabric: Fabric) -> list[Outage]:
+        return [self.outage(fabric).timed(self.at, self.lasts)]
+
+    def outage(self, fabric: Fabric) -> Outage:
+        raise NotImplementedError
+
+
+class LinkDown(LastingFault):
+    kind: Literal["link_down"]
+    link: Link
+    one_way: bool = False
+
+    def outage(self, fabric: Fabric) -> Outage:
+        return outage.link_down(fabric, self.link[0], self.link[1], one_way=self.one_way)
+
+
+class LinkFlap(Spec):
+    kind: Literal["link_flap"]
+    at: Time = 0
+    link: Link
+    one_way: bool = False
+    down: Duration
+    up: Duration
+    count: int = Field(default=1, ge=1, le=MOST_OUTAGES)
+
+    def outages(self, fabric: Fabric) -> list[Outage]:
+        link = outage.link_down(fabric, self.link[0], self.link[1], one_way=self.one_way)
+        return outage.link_flap(
+            link, at_ps=self.at, down_ps=self.down, up_ps=self.up, count=self.count
+        )
+
+
+class SwitchReboot(LastingFault):
+    """The switch loses all state, and the controller programs it again."""
+
+    kind: Literal["switch_reboot"]
+    switch: Name
+
+    def outage(self, fabric: Fabric) -> Outage:
+        return outage.switch_reboot(fabric, self.switch)
+
+
+class Blackhole(LastingFault):
+    """The switch's links stay up, and it forwards nothing."""
+
+    kind: Literal["blackhole"]
+    switch: Name
+
+    def outage(self, fabric: Fabric) -> Outage:
+        return outage.blackhole(fabric, self.switch)
+
+
+class Loss(LastingFault):
+    """Random loss on one link or, with no `link`, on every NIC link."""
+
+    kind: Literal["loss"]
+    link: Link | None = None
+    one_way: bool = False
+    rate: Share
+
+    def outage(self, fabric: Fabric) -> Outage:
+        link = None if self.link is None else (self.link[0], self.link[1])
+        return outage.loss(fabric, link, self.rate, one_way=self.one_way)
+
+
+class PlaneDown(LastingFault):
+    kind: Literal["plane_down"]
+    plane: int
+
+    def outage(self, fabric: Fabric) -> Outage:
+        return outage.plane_down(fabric, self.plane)
+
+
+FaultSpec = Annotated[
+    LinkDown | LinkFlap | SwitchReboot | Blackhole | Loss | PlaneDown,
+    Field(discriminator="kind"),
+    with_kind(),
+]

@@ -1,0 +1,83 @@
+"""From a scenario to the objects that run it."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from octoctl.faults.outage import Outage
+from octoctl.p4rt.program import compile_program, load_compiled
+from octoplane.backends.base import Blueprint
+from octoplane.scenario.catalogue import find_scenario
+from octoplane.scenario.document import Document
+from octoplane.scenario.limits import MOST_FLOWS, MOST_OUTAGES, require_at_most
+from octoplane.scenario.model import Scenario
+from octoplane.scenario.validation import validate
+from octoplane.scenario.workloads import Setting
+from octoplane.workloads.base import Workload
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It runs once, since its workloads fill in as they go. `text` is the scenario's YAML."""
+
+    name: str
+    text: str
+    scenario: Scenario
+    blueprint: Blueprint
+    workloads: list[Workload]
+    outages: list[Outage]
+
+    @property
+    def senders(self) -> int:
+        """The most NICs that may send at full rate at once."""
+        flows = [flow for workload in self.workloads for flow in workload.flows]
+        if not flows:
+            return len(self.blueprint.fabric.nics)
+        # In an incast the receiver sets the pace, once the first windows have been trimmed.
+        return min(len({flow.src for flow in flows}), 3 * len({flow.dst for flow in flows}))
+
+
+def open_scenario(source: str | Path | dict[str, Any]) -> Document:
+    """A file, the name of a bundled scenario, or a scenario's keys and values."""
+    if isinstance(source, dict):
+        return Document(yaml.safe_dump(source, sort_keys=False), "scenario", Path.cwd())
+    return Document.read(find_scenario(source))
+
+
+def make_plan(
+    document: Document,
+    *,
+    seed: int | None = None,
+    p4: Path | None = None,
+    needs_workload: bool = True,
+) -> Plan:
+    """`p4` is a P4 program to compile and run in place of the bundled one."""
+    scenario = validate(Scenario, document, {} if document.data is None else document.data)
+    if needs_workload and not scenario.workload:
+        example = "workload: [{kind: write, src: nic0, dst: nic2, size: 32MiB}]"
+        raise document.error(("workload",), f"workload is missing or empty; for example, {example}")
+    seed = scenario.seed if seed is None else seed
+    with document.blame("fabric"):
+        fabric = scenario.fabric.build(document.directory)
+    with document.blame("transport"):
+        transport = scenario.transport.build(fabric, document.directory)
+
+    setting = Setting(fabric, document.directory, random.Random(f"workload {seed}"))
+    workloads, flows = [], 0
+    for position, entry in enumerate(scenario.workload):
+        with document.blame("workload", position):
+            workloads.append(entry.build(setting))
+            flows += len(workloads[-1].flows)
+            require_at_most(flows, MOST_FLOWS, "flows")
+    outages: list[Outage] = []
+    for position, fault in enumerate(scenario.faults):
+        with document.blame("faults", position):
+            outages += fault.outages(fabric)
+            require_at_most(len(outages), MOST_OUTAGES, "outages")
+
+    program = load_compiled() if p4 is None else compile_program(p4)
+    blueprint = Blueprint(fabric, transport, program, seed)
+    return Plan(Path(document.name).stem, document.text, scenario, blueprint, workloads, outages)

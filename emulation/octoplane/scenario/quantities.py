@@ -1,0 +1,108 @@
+"""Times, sizes, rates and shares as people type them. Each parser raises `ValueError`."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+from octoctl.units import MS, NS, SECOND, US
+
+_QUANTITY = re.compile(r"\+?(\d[\d_,.' ]*|[.,]\d+)(e[+-]?\d{1,2})?\s*([^\d\s].*)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[,_' ])\d{3}((?P=mark)\d{3})*(\.\d+)?")
+
+_TIMES = {
+    **dict.fromkeys(["ps"], 1),
+    **dict.fromkeys(["ns", "nsec"], NS),
+    **dict.fromkeys(["us", "usec", "µs", "μs", "µsec", "μsec"], US),
+    **dict.fromkeys(["ms", "msec"], MS),
+    **dict.fromkeys(["s", "sec"], SECOND),
+}
+_PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_SIZES = {
+    **dict.fromkeys(["", "byte", "bytes"], 1),
+    **{f"{prefix}b": 1000**power for prefix, power in _PREFIXES.items()},
+    **{
+        f"{prefix}{suffix}": 1024**power
+        for prefix, power in _PREFIXES.items()
+        for suffix in ("ib", "i")
+        if prefix
+    },
+}
+_RATES = {
+    f"{prefix}{suffix}": 1000**power
+    for prefix, power in _PREFIXES.items()
+    for suffix in ("", "b", "b/s", "bps", "bit", "bit/s", "bits/s", "be")
+    if prefix or "s" in suffix
+}
+
+
+def parse_time_ps(value: object) -> int:
+    number, unit = _split(value, "a time such as 50us")
+    if not unit:
+        if number:
+            raise ValueError(f"{value} has no unit; write {value}us, {value}ms or {value}ns")
+        return 0
+    return round(number * _scale(value, unit, _TIMES, "ps, ns, us, ms or s"))
+
+
+def parse_bytes(value: object) -> int:
+    number, unit = _split(value, "a size such as 32MiB")
+    if unit.lower() in _PREFIXES and unit:
+        prefix = f"{number}{unit.upper()}"
+        raise ValueError(f"{value} is ambiguous; write {prefix}iB (binary) or {prefix}B (decimal)")
+    size = number * _scale(value, unit, _SIZES, "B, kB, MB, GB, KiB, MiB or GiB")
+    if size != int(size) and not unit.lower().endswith("ib"):
+        raise ValueError(f"{value} is not a whole number of bytes")
+    return round(size)
+
+
+def parse_rate_bps(value: object) -> int:
+    number, unit = _split(value, "a rate such as 100Gb/s")
+    if not unit:
+        raise ValueError(f"{value} has no unit; write {value}Gb/s")
+    if unit.endswith("B/S") or unit.endswith("B"):
+        raise ValueError(f"{value} could be bits or bytes; write Gb/s or GB/s")
+    in_bytes = unit.endswith(("B/s", "Bps"))
+    return round(
+        number * _scale(value, unit, _RATES, "Mb/s, Gb/s or GB/s") * (8 if in_bytes else 1)
+    )
+
+
+def parse_share(value: object) -> float:
+    """`1%` or `0.01`."""
+    number, unit = _split(value, "a share such as 1%")
+    share = number * _scale(value, unit, {"": 100, "%": 1}, "%") / 100
+    if not unit and number >= 1 and str(value) != "1.0":
+        raise ValueError(f"{value} is ambiguous; write {value}% or a fraction below 1")
+    if share > 1:
+        raise ValueError(f"{value} is more than 100%")
+    return float(share)
+
+
+def format_bytes(size: int) -> str:
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:.4g} {unit}"
+    return f"{size} B"
+
+
+def _split(value: object, expected: str) -> tuple[Decimal, str]:
+    text = str(value).strip()
+    found = _QUANTITY.fullmatch(text) if len(text) < 64 else None
+    if found is None:
+        raise ValueError(f"expected {expected}, not {text[:40] or 'nothing'}")
+    digits = found[1].strip()
+    if grouped := _GROUPED.fullmatch(digits):
+        if digits.count(",") == 1 and "." not in digits:
+            whole, part = digits.split(",")
+            raise ValueError(f"{text} is ambiguous; write {whole}{part} or {whole}.{part}")
+        digits = digits.replace(grouped["mark"], "")
+    digits = digits.replace(",", ".")
+    if not re.fullmatch(r"\d*\.?\d*", digits):
+        raise ValueError(f"expected {expected}, not {text}")
+    return Decimal(digits + (found[2] or "")), found[3] or ""
+
+
+def _scale(value: object, unit: str, units: Mapping[str, int], known: str) -> int:
+    if unit.lower() not in units:
+        raise ValueError(f"{value} has an unknown unit; use {known}")
+    return units[unit.lower()]

@@ -1,0 +1,102 @@
+"""Where a P4 program's objects lie in the generated C, by their names in the BMv2 JSON."""
+
+import json
+from typing import Any, NamedTuple
+
+from octoctl.errors import InputError
+
+Json = dict[str, Any]
+
+MAX_FIELD_BITS = 128
+
+_ABSENT_FEATURES = {
+    "header_stacks": "header stacks",
+    "header_unions": "header unions",
+    "parse_vsets": "parser value sets",
+    "meter_arrays": "meters",
+    "checksums": "checksum units",
+    "learn_lists": "digests",
+    "extern_instances": "extern objects",
+}
+
+
+def unsupported(construct: str) -> InputError:
+    return InputError(
+        f"the P4 program uses {construct}, which the C generator lacks; run it with --backend bmv2"
+    )
+
+
+class Field(NamedTuple):
+    """`member` is its name in the header vector. A varbit has no `bits`."""
+
+    member: str
+    bits: int | None
+
+
+class Cells(NamedTuple):
+    """One counter or register array, within the switch's single array of them."""
+
+    first: int
+    size: int
+
+
+class Layout:
+    def __init__(self, bmv2_json: str) -> None:
+        self.document: Json = json.loads(bmv2_json)
+        document = self.document
+        for key, feature in _ABSENT_FEATURES.items():
+            if document.get(key):
+                raise unsupported(feature)
+        types = {header_type["name"]: header_type for header_type in document["header_types"]}
+        self.header_types = {h["name"]: types[h["header_type"]] for h in document["headers"]}
+        self.headers = {
+            name: _fields(f"h{number}", name, header_type)
+            for number, (name, header_type) in enumerate(self.header_types.items())
+        }
+        self.actions = {action["id"]: action for action in document["actions"]}
+        # The keyless tables that p4c wraps statements in need no state.
+        self.tables: list[Json] = [
+            table
+            for pipeline in document["pipelines"]
+            for table in pipeline["tables"]
+            if table["key"] or not table.get("default_entry", {}).get("action_entry_const")
+        ]
+        self.table_numbers = {table["name"]: number for number, table in enumerate(self.tables)}
+        if any(counter["is_direct"] for counter in document["counter_arrays"]):
+            raise unsupported("direct counters")
+        self.counters = _cells(document["counter_arrays"])
+        self.registers = _cells(document["register_arrays"])
+        self.register_bits = {r["name"]: r["bitwidth"] for r in document["register_arrays"]}
+        self.errors: dict[str, int] = dict(document["errors"])
+
+    def field(self, header: str, name: str) -> tuple[str, int]:
+        """A fixed-width field as a C lvalue, and its width."""
+        member, bits = self.headers[header][name]
+        if bits is None:
+            raise unsupported(f"the value of the varbit field {header}.{name}")
+        return f"phv->{member}", bits
+
+    def valid(self, header: str) -> str:
+        return self.field(header, "$valid$")[0]
+
+    def key_bits(self, table: Json) -> list[int]:
+        return [self.field(*key["target"])[1] for key in table["key"]]
+
+
+def _fields(prefix: str, header: str, header_type: Json) -> dict[str, Field]:
+    fields = {"$valid$": Field(f"{prefix}_valid", 1)}
+    for number, (name, bits, *signed) in enumerate(header_type["fields"]):
+        if any(signed):
+            raise unsupported(f"the signed field {header}.{name}")
+        if bits != "*" and bits > MAX_FIELD_BITS:
+            raise unsupported(f"{header}.{name}, a field of more than {MAX_FIELD_BITS} bits")
+        fields[name] = Field(f"{prefix}_{number}", None if bits == "*" else bits)
+    return fields
+
+
+def _cells(arrays: list[Json]) -> dict[str, Cells]:
+    cells, first = {}, 0
+    for array in arrays:
+        cells[array["name"]] = Cells(first, array["size"])
+        first += array["size"]
+    return cells

@@ -1,0 +1,125 @@
+"""The transport headers as `struct` formats: builders that include the BTH, and readers
+for what follows it."""
+
+from struct import Struct
+from typing import Final
+
+from octoplane.wire import codes
+from octoplane.wire.codes import DEFAULT_PKEY, PSN_MASK
+
+_BTH = "!BBHII"  # opcode, pad, pkey, dqp, flags and PSN
+
+DATA_PLAIN: Final = Struct("!HHQII")  # rqmsn, msn, va, rkey, dmalen
+DATA_TIMED: Final = Struct("!HHHHQII")  # the same, with timestamp and its format after msn
+IMMEDIATE: Final = Struct("!I")
+ACK: Final = Struct("!I")  # syndrome and msn
+# m and pr, ack_psn_offset, entropy, spdcid, dpdcid, cack_psn, sack_offset, bitmap;
+# timestamp, ooo_count, rcvd_bytes
+SACK: Final = Struct("!HhIHHIxxhQHHI")
+# reason, entropy, spdcid, dpdcid, nack_psn, cc_type, timestamp
+NACK: Final = Struct("!xxBxIHHIBxH")
+PROBE: Final = Struct("!4xhxxHHHH")  # probe_id, spdcid, dpdcid, timestamp and its format
+ENDPOINT_REQUEST: Final = Struct("!HxxI4xHH")  # op, port_mask, timestamp and its format
+ENDPOINT_RESPONSE: Final = Struct("!H26xH6x")  # op, timestamp
+
+SACK_PROBE_REPLY: Final = 0x0002
+SACK_MARK_SHIFT: Final = 5
+
+
+def _after_bth(header: Struct) -> Struct:
+    return Struct(_BTH + header.format[1:])
+
+
+_DATA: Final = _after_bth(DATA_TIMED)
+_ACK: Final = _after_bth(ACK)
+_SACK: Final = _after_bth(SACK)
+_NACK: Final = _after_bth(NACK)
+_PROBE: Final = _after_bth(PROBE)
+_REQUEST: Final = _after_bth(ENDPOINT_REQUEST)
+_RESPONSE: Final = _after_bth(ENDPOINT_RESPONSE)
+
+# Ethernet, two IPv6 headers, UDP and the ICRC.
+_AROUND_BYTES = 14 + 40 + 40 + 8 + 4
+DATA_OVERHEAD_BYTES: Final = _AROUND_BYTES + _DATA.size
+# The specification charges a packet its UDP length and 40 bytes.
+DATA_COST_BYTES: Final = 40 + 8 + _DATA.size + 4
+
+
+def data(
+    opcode: int,
+    pad: int,
+    dqp: int,
+    flags: int,
+    psn: int,
+    rqmsn: int,
+    msn: int,
+    timestamp: int,
+    timestamp_format: int,
+    va: int,
+    rkey: int,
+    dmalen: int,
+) -> bytes:
+    word = (flags | codes.FLAG_TIMESTAMP) << 24 | psn & PSN_MASK
+    return _DATA.pack(
+        opcode, pad << 4, DEFAULT_PKEY, dqp, word,
+        rqmsn & 0xFFFF, msn & 0xFFFF, timestamp, timestamp_format, va, rkey, dmalen,
+    )  # fmt: skip
+
+
+def ack(dqp: int, psn: int, syndrome: int, msn: int) -> bytes:
+    return _ACK.pack(
+        codes.ACK, 0, DEFAULT_PKEY, dqp, psn & PSN_MASK, syndrome << 24 | msn & PSN_MASK
+    )
+
+
+def sack(
+    dqp: int,
+    own_qp: int,
+    flags: int,
+    mark: int,
+    probe_reply: bool,
+    ack_psn_offset: int,
+    entropy: int,
+    cack_psn: int,
+    sack_offset: int,
+    bitmap: int,
+    timestamp: int,
+    ooo_count: int,
+    rcvd_units: int,
+) -> bytes:
+    cack_psn &= PSN_MASK
+    first = mark << SACK_MARK_SHIFT | (SACK_PROBE_REPLY if probe_reply else 0)
+    return _SACK.pack(
+        codes.SACK, 0, DEFAULT_PKEY, dqp, flags << 24 | cack_psn,
+        first, ack_psn_offset, entropy, dqp & 0xFFFF, own_qp & 0xFFFF, cack_psn, sack_offset, bitmap,
+        timestamp, ooo_count, rcvd_units & PSN_MASK,
+    )  # fmt: skip
+
+
+def nack(
+    dqp: int, own_qp: int, flags: int, reason: int, entropy: int, psn: int, timestamp: int
+) -> bytes:
+    return _NACK.pack(
+        codes.NACK, 0, DEFAULT_PKEY, dqp, flags << 24 | psn,
+        reason, entropy, dqp & 0xFFFF, own_qp & 0xFFFF, psn, 2 << 4, timestamp,
+    )  # fmt: skip
+
+
+def probe(dqp: int, own_qp: int, probe_id: int, timestamp: int, timestamp_format: int) -> bytes:
+    return _PROBE.pack(
+        codes.PROBE, 0, DEFAULT_PKEY, dqp, 0,
+        probe_id, own_qp & 0xFFFF, dqp & 0xFFFF, timestamp, timestamp_format,
+    )  # fmt: skip
+
+
+def endpoint_request(request_id: int, op: int, port_mask: int, timestamp: int) -> bytes:
+    return _REQUEST.pack(
+        codes.ENDPOINT_REQUEST, 0, DEFAULT_PKEY, codes.ENDPOINT_QP, request_id,
+        op, port_mask, timestamp, codes.TSETH_PRESENT,
+    )  # fmt: skip
+
+
+def endpoint_response(request_id: int, op: int, timestamp: int) -> bytes:
+    return _RESPONSE.pack(
+        codes.ENDPOINT_RESPONSE, 0, DEFAULT_PKEY, codes.ENDPOINT_QP, request_id, op << 2, timestamp
+    )

@@ -1,0 +1,39 @@
+"""The interface of a workload, and the record of one flow."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from octoplane.runtime.runtime import Runtime
+
+
+@dataclass
+class Flow:
+    """Bytes from one NIC to another, by number. It ends with `finish_ps` or with `error`."""
+
+    src: int
+    dst: int
+    bytes: int
+    start_ps: int = 0
+    finish_ps: int | None = None
+    error: str | None = None
+    verified: bool = False
+
+
+class Workload(ABC):
+    """Its `flows` are listed from the start, and filled in as it runs. It runs once."""
+
+    flows: list[Flow]
+
+    @abstractmethod
+    def prepare(self, runtime: Runtime) -> None:
+        """Register memory, connect QPs and set the first timers."""
+
+    @property
+    @abstractmethod
+    def done(self) -> bool:
+        """Whether every flow has finished or failed."""
+
+    @abstractmethod
+    def verify(self, runtime: Runtime, directory: Path | None) -> None:
+        """Set `verified` on each flow, and save what the user asked for into `directory`."""

@@ -1,0 +1,105 @@
+"""Independent RDMA Writes, each on a QP of its own."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from octoplane.nic.events import Completed
+from octoplane.nic.memory import Buffer, Pattern, Region
+from octoplane.runtime import nic_calls
+from octoplane.runtime.runtime import Channel, Runtime
+from octoplane.workloads.base import Flow, Workload
+
+# A RETH gives a message's length in 32 bits, and verbs allow 2 GiB.
+_LONGEST_MESSAGE_BYTES = 1 << 31
+
+
+class Transfer:
+    """One flow with its memory and its QP. With no `file`, the bytes are a `Pattern`."""
+
+    def __init__(
+        self, runtime: Runtime, flow: Flow, *, file: Path | None = None, keep: bool = False
+    ) -> None:
+        """`keep` has the receiver hold the bytes, so that they can be saved."""
+        self._runtime = runtime
+        self.flow = flow
+        seed = runtime.rng.getrandbits(32)
+        source: Callable[[], Region] = partial(Pattern, flow.bytes, seed, filled=True)
+        target: Callable[[], Region] = partial(Pattern, flow.bytes, seed, filled=False)
+        if file is not None:
+            source = partial(nic_calls.load_file, file)
+        elif keep:
+            source = partial(Buffer.of_pattern, flow.bytes, seed)
+        if file is not None or keep:
+            target = partial(Buffer, flow.bytes)
+        self._source = runtime.register(flow.src, source)
+        self._target = runtime.register(flow.dst, target)
+        self._messages_left = 0
+
+    def start(self, channel: Channel, on_end: Callable[[], None]) -> None:
+        flow = self.flow
+
+        def on_written(completed: Completed) -> None:
+            self._messages_left -= 1
+            flow.error = flow.error or completed.error
+            if not self._messages_left:
+                flow.finish_ps = None if flow.error else completed.time_ps
+                self._log("flow_end", completed.time_ps, channel, error=flow.error)
+                on_end()
+
+        self._log("flow_start", flow.start_ps, channel, bytes=flow.bytes)
+        for offset in range(0, max(1, flow.bytes), _LONGEST_MESSAGE_BYTES):
+            length = min(flow.bytes - offset, _LONGEST_MESSAGE_BYTES)
+            self._messages_left += 1
+            self._runtime.write(
+                channel, (self._source, offset), (self._target, offset), length, on_written
+            )
+
+    def verify(self, save: Path | None = None) -> None:
+        """Compare the two ends' memory, then release it."""
+        flow, call = self.flow, self._runtime.backend.call
+        if flow.finish_ps is not None:
+            sent = call(flow.src, nic_calls.fingerprint, self._source)
+            flow.verified = sent == call(flow.dst, nic_calls.fingerprint, self._target)
+            if not flow.verified:
+                flow.error = "the bytes received differ from those sent"
+            if save is not None:
+                call(flow.dst, nic_calls.save_region, self._target, save)
+        call(flow.src, nic_calls.deregister, self._source)
+        call(flow.dst, nic_calls.deregister, self._target)
+
+    def _log(self, event: str, time_ps: int, channel: Channel, **details: object) -> None:
+        ends = {"src": f"nic{channel.src}", "dst": f"nic{channel.dst}", "src_qp": channel.src_qp}
+        self._runtime.log.add(time_ps, event, **ends, **details)
+
+
+class Writes(Workload):
+    """`file` and `save` are for a single flow."""
+
+    def __init__(
+        self, flows: list[Flow], *, file: Path | None = None, save: Path | None = None
+    ) -> None:
+        self.flows = flows
+        self._file = file
+        self._save = save
+        self._transfers: list[Transfer] = []
+        self._running = len(flows)
+
+    def prepare(self, runtime: Runtime) -> None:
+        for flow in self.flows:
+            transfer = Transfer(runtime, flow, file=self._file, keep=self._save is not None)
+            self._transfers.append(transfer)
+            channel = runtime.connect(flow.src, flow.dst)
+            runtime.at(flow.start_ps, partial(transfer.start, channel, self._on_end))
+
+    @property
+    def done(self) -> bool:
+        return not self._running
+
+    def verify(self, runtime: Runtime, directory: Path | None) -> None:
+        save = (directory / self._save).absolute() if directory and self._save else None
+        for transfer in self._transfers:
+            transfer.verify(save)
+
+    def _on_end(self) -> None:
+        self._running -= 1
