@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import grpc
+from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2
-from p4runtime_sh.p4runtime import P4RuntimeClient, P4RuntimeWriteException
+from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from octoctl.errors import LabError
 from octoctl.p4rt.codec import codec_for
@@ -55,15 +56,20 @@ class Session:
 
     def write(self, entries: Sequence[TableEntry], kind: str = "INSERT") -> None:
         """`kind` is INSERT, MODIFY or DELETE."""
-        request = p4runtime_pb2.WriteRequest()
+        request = p4runtime_pb2.WriteRequest(device_id=self._client.device_id)
+        request.election_id.high, request.election_id.low = _ELECTION_ID
         for entry in entries:
             request.updates.add(type=kind).entity.table_entry.CopyFrom(self._codec.encode(entry))
-        try:
-            with self._explained("a write"):
-                self._client.write(request)
-        except P4RuntimeWriteException as error:
-            index, cause = error.errors[0]
-            raise LabError(f"{self._switch} rejected {entries[index]}: {cause.message}") from None
+        with self._explained("a write"):
+            try:
+                # Not the client's own write(): it loops for ever on a partly accepted batch.
+                self._client.stub.Write(request, timeout=_TIMEOUT_S)
+            except grpc.RpcError as error:
+                for entry, outcome in zip(entries, _outcomes(error), strict=False):
+                    if outcome.canonical_code:
+                        message = f"{self._switch} rejected {entry}: {outcome.message}"
+                        raise LabError(message) from None
+                raise
 
     def read_table(self, table: str) -> list[TableEntry]:
         wanted = p4runtime_pb2.Entity()
@@ -93,3 +99,10 @@ class Session:
             raise LabError(f"{self._switch} refused {what}: {cause}") from None
         except ConnectionError as error:
             raise LabError(f"{self._switch} refused {what}: {error}") from None
+
+
+def _outcomes(error: Any) -> list[Any]:
+    """What became of each update in a failed write."""
+    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    packed = status_pb2.Status.FromString(details).details
+    return [p4runtime_pb2.Error.FromString(outcome.value) for outcome in packed]

@@ -34,8 +34,7 @@ class ClosRouter:
     def paths(self, src: int, dst: int) -> ClosPaths:
         src_t0 = src // self.nics_per_t0
         dst_t0, downlink = divmod(dst, self.nics_per_t0)
+        count = 1 if src_t0 == dst_t0 else self.t1
         if src == dst:
-            count = 1 + self.t1
-        else:
-            count = 1 if src_t0 == dst_t0 else self.t1
+            count += self.t1
         return ClosPaths((count,) * self.planes, src_t0, dst_t0, downlink)

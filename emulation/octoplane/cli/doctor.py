@@ -41,7 +41,7 @@ def doctor() -> int:
     line(not stale, "compiled P4", stale or "matches its source")
 
     click.echo("Back ends")
-    working = []
+    working: list[str] = []
     for backend in BACKENDS:
         why = obstacle(backend)
         line(not why, backend, why or ("works" if working else "works, and is the default"))

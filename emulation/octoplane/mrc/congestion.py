@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PathProfile:
-    """What a QP knows about the way to its peer. Bytes are counted as the window counts them."""
+    """What a QP knows about the way to its peer. Bytes are counted as the window counts them.
+
+    `fabric_rtt_ps` is the longest base round trip in the fabric, the same for every QP.
+    """
 
     base_rtt_ps: int
+    fabric_rtt_ps: int
     bdp_bytes: int
     packet_bytes: int
     max_window_bytes: int

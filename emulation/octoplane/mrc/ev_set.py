@@ -6,10 +6,6 @@ from collections.abc import Callable, Sequence
 from octoctl.routing.paths import ev_value
 from octoplane.mrc.ev import Ev, EvState
 
-# A mark costs an EV two turns. One would not do: a plane left with half its uplinks could
-# then shed half its load only by marking every packet, that is with its queue full.
-_TURNS_SKIPPED = 2
-
 # The EV, its new state, and the cause.
 Observer = Callable[[Ev, EvState, str], None]
 
@@ -57,7 +53,9 @@ class EvSet:
             return
         if not ev.is_skipped(now):
             self._observe(ev, EvState.SKIP, cause)
-        pause_ps = _TURNS_SKIPPED * len(self.active[ev.plane]) * packet_ps
+        # One turn of the rotation, and one packet time more. Without that, a plane left with
+        # one EV could shed half its load only by marking every packet, with its queue full.
+        pause_ps = (len(self.active[ev.plane]) + 1) * packet_ps
         ev.skip_until_ps = min(max(ev.skip_until_ps, now) + pause_ps, now + 2 * longest_ps)
 
     def retire(self, ev: Ev, lost_sent_ps: int, cause: str) -> bool:

@@ -23,8 +23,10 @@ _ADJUST_PACKETS: Final = 8
 class Nscc(CongestionControl):
     def __init__(self, path: PathProfile) -> None:
         super().__init__(path)
-        scale = path.bdp_bytes / _REFERENCE_BDP_BYTES
-        self._target_ps = path.base_rtt_ps * (0.75 if path.trimming else 1.0)
+        # Gains and target follow the fabric, not the path: flows that share a queue get equal
+        # shares only if they answer it alike.
+        scale = path.bdp_bytes * path.fabric_rtt_ps / path.base_rtt_ps / _REFERENCE_BDP_BYTES
+        self._target_ps = path.fabric_rtt_ps * (0.75 if path.trimming else 1.0)
         self._alpha = 4 * scale * path.packet_bytes / _REFERENCE_RTT_PS
         self._fair = 5 * scale * path.packet_bytes
         self._eta = 0.15 * scale * path.packet_bytes
@@ -38,10 +40,14 @@ class Nscc(CongestionControl):
         self._period_bytes = 0
         self._period_congested = False
         self._bytes_to_ignore = 0
+        self._trimming_until_ps = 0
 
     def on_sack(
         self, now_ps: int, acked_bytes: int, rtt_ps: int, marked: bool, inflight_bytes: int
     ) -> None:
+        # The last hop never marks, so there a recent trim stands in for ECN. Otherwise an
+        # incast would keep taking the fair increase, and lose half its packets to trimming.
+        marked = marked or now_ps < self._trimming_until_ps
         delay_ps = max(0, rtt_ps - self.path.base_rtt_ps)
         self._average_delay_ps += _DELAY_WEIGHT * (delay_ps - self._average_delay_ps)
         self._period_bytes += acked_bytes
@@ -70,7 +76,9 @@ class Nscc(CongestionControl):
         self._adjust(now_ps)
 
     def on_loss(self, now_ps: int, lost_bytes: int, trimmed: bool, inflight_bytes: int) -> None:
-        self._period_congested |= trimmed
+        if trimmed:
+            self._period_congested = True
+            self._trimming_until_ps = now_ps + self.path.fabric_rtt_ps
         self._bytes_without_delay = 0
         self._bytes_to_ignore -= lost_bytes
         if now_ps >= self._period_ends_ps and self._quick_adapt(now_ps, inflight_bytes):

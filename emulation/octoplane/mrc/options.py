@@ -31,5 +31,6 @@ class MrcOptions:
     probe_successes: int = 3
     max_immediates: int = 32
     trimming: bool = True
+    fabric_rtt_ps: int = 9_420_000
     # The time that a switch takes to drain one full data queue.
     queue_ps: int = 9_550_000

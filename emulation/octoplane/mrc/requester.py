@@ -330,6 +330,7 @@ class Requester(Sender, Timer):
         bdp_packets = max(2, rate_bps * self._connection.base_rtt_ps / (8 * SECOND * wire_bytes))
         return PathProfile(
             base_rtt_ps=self._connection.base_rtt_ps,
+            fabric_rtt_ps=max(options.fabric_rtt_ps, self._connection.base_rtt_ps),
             bdp_bytes=round(bdp_packets * packet_bytes),
             packet_bytes=packet_bytes,
             max_window_bytes=(options.window_packets or int(1.5 * bdp_packets)) * packet_bytes,

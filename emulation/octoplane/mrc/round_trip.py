@@ -17,7 +17,7 @@ class RoundTrips:
             self.tick_ps *= 2
             self.timestamp_format |= codes.TSETH_OPAQUE
         # A queue can fill before any packet has reported the delay.
-        self._unseen_ps = queue_ps + base_ps // 4
+        self._unseen_ps = max(queue_ps, base_ps) + base_ps // 4
         self._peak_ps = self._previous_peak_ps = self._peak_ends_ps = 0
         self.delay_ps = 0
         self.reorder_ps = self._unseen_ps

@@ -7,9 +7,10 @@ from octoplane.backends.base import HostReport
 from octoplane.backends.mininet.capacity import round_up
 
 # As shares of a round trip. One stall of half a round trip is less than a sender allows for
-# reordering. A packet and its SACK are handled 16 times, so the mean adds 8% at most.
+# reordering. A packet and its SACK are handled 16 times, so the mean adds 16% at most,
+# which the window, at one and a half round trips, absorbs.
 _WORST_LATENESS = 0.5
-_MEAN_LATENESS = 0.005
+_MEAN_LATENESS = 0.01
 
 
 def judge(report: HostReport, slowdown: float | None, round_trip_ps: int) -> dict[str, Any]:

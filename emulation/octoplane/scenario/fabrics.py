@@ -7,7 +7,7 @@ from pydantic import Field
 
 from octoctl.topology.clos import Clos
 from octoctl.topology.fabric import Fabric
-from octoplane.scenario.fields import Duration, Rate, Spec, with_kind
+from octoplane.scenario.fields import Duration, Rate, Spec, with_kind, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
 
@@ -19,8 +19,8 @@ class ClosSpec(Spec):
     t0: int = 2
     t1: int = 2
     nics_per_t0: int = 2
-    link_rate: Rate = Field(default="100Gb/s")
-    link_delay: Duration = Field(default="1us")
+    link_rate: Rate = written("100Gb/s")
+    link_delay: Duration = written("1us")
 
     def build(self, directory: Path) -> Fabric:
         clos = Clos(

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     WithJsonSchema,
     model_validator,
 )
@@ -50,6 +51,11 @@ def _lower(value: Any) -> Any:
 
 def _nic_name(value: Any) -> Any:
     return f"nic{value}" if str(value).isdecimal() else _lower(value)
+
+
+def written(default: object) -> Any:
+    """A default as a user would write it, which is read like any other value."""
+    return Field(default=default)
 
 
 def with_kind(default: str | None = None) -> BeforeValidator:

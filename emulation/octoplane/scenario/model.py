@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.faults import FaultSpec
-from octoplane.scenario.fields import Spec
+from octoplane.scenario.fields import Spec, written
 from octoplane.scenario.transports import TransportSpec
 from octoplane.scenario.workloads import WorkloadSpec
 
@@ -17,8 +17,8 @@ class Scenario(Spec):
 
     version: int = FORMAT_VERSION
     seed: int = Field(default=1, ge=0, le=MOST_SEED)
-    fabric: FabricSpec = Field(default={})
-    transport: TransportSpec = Field(default={})
+    fabric: FabricSpec = written({})
+    transport: TransportSpec = written({})
     workload: list[WorkloadSpec] = Field(default=[])
     faults: list[FaultSpec] = Field(default=[])
 

@@ -59,7 +59,7 @@ def parse_rate_bps(value: object) -> int:
     number, unit = _split(value, "a rate such as 100Gb/s")
     if not unit:
         raise ValueError(f"{value} has no unit; write {value}Gb/s")
-    if unit.endswith("B/S") or unit.endswith("B"):
+    if unit.endswith(("B/S", "B")):
         raise ValueError(f"{value} could be bits or bytes; write Gb/s or GB/s")
     in_bytes = unit.endswith(("B/s", "Bps"))
     return round(

@@ -16,7 +16,7 @@ from octoplane.mrc.ev import EvPolicy
 from octoplane.mrc.nscc import Nscc
 from octoplane.mrc.options import TIMEOUT_UNIT_PS, UNLIMITED_RETRIES, MrcOptions
 from octoplane.mrc.transport import MrcTransport
-from octoplane.scenario.fields import Duration, Size, Spec, with_kind
+from octoplane.scenario.fields import Duration, Size, Spec, with_kind, written
 from octoplane.scenario.plugin import Plugin
 from octoplane.wire.codes import UDP_PORT
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
@@ -56,7 +56,7 @@ class MrcSpec(Spec):
     exponential_retries: int = Field(
         default=MrcOptions.exponential_retries, ge=0, lt=UNLIMITED_RETRIES
     )
-    probe_interval: Duration = Field(default="20us")
+    probe_interval: Duration = written("20us")
     probe_successes: int = Field(default=MrcOptions.probe_successes, ge=1, le=100)
     mpr: int = Field(default=MrcOptions.mpr, ge=1, le=128)
     sack_every: int = Field(default=MrcOptions.sack_every, ge=1, le=32)
@@ -90,6 +90,7 @@ class MrcSpec(Spec):
             probe_successes=self.probe_successes,
             max_immediates=self.max_immediates,
             trimming=self.trimming,
+            fabric_rtt_ps=round_trip_ps,
             queue_ps=queue_ps * max(_CLOS_QUEUES, queues_on_path) // _CLOS_QUEUES,
         )
         return MrcTransport(options, queues, self.udp_port)

@@ -117,7 +117,7 @@ class _Generator:
         yield f"    packet->egress_port = {get('egress_spec')};"
         yield f"    packet->priority = {get('priority')};"
         yield "}"
-        yield "static int egress(state_t *state, packet_t *packet, void *vector, uint8_t *headers) {"
+        yield "static int egress(state_t *state, packet_t *packet, void *vector, uint8_t *out) {"
         yield "    phv_t *phv = vector;"
         yield "    phv->exited = false;"
         yield from put(
@@ -130,7 +130,7 @@ class _Generator:
             egress_global_timestamp="packet->egress_us",
         )
         yield "    apply_egress(state, packet, phv);"
-        yield f"    return {get('egress_spec')} == DROP_PORT ? -1 : deparse(packet, phv, headers);"
+        yield f"    return {get('egress_spec')} == DROP_PORT ? -1 : deparse(packet, phv, out);"
         yield "}"
 
     def _description(self) -> Iterator[str]:

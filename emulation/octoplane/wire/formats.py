@@ -91,8 +91,8 @@ def sack(
     first = mark << SACK_MARK_SHIFT | (SACK_PROBE_REPLY if probe_reply else 0)
     return _SACK.pack(
         codes.SACK, 0, DEFAULT_PKEY, dqp, flags << 24 | cack_psn,
-        first, ack_psn_offset, entropy, dqp & 0xFFFF, own_qp & 0xFFFF, cack_psn, sack_offset, bitmap,
-        timestamp, ooo_count, rcvd_units & PSN_MASK,
+        first, ack_psn_offset, entropy, dqp & 0xFFFF, own_qp & 0xFFFF, cack_psn,
+        sack_offset, bitmap, timestamp, ooo_count, rcvd_units & PSN_MASK,
     )  # fmt: skip
 
 

@@ -11,11 +11,11 @@ from octoplane.wire.path_header import PathHeader
 
 # Data packets a second that two cores carry across three switches with fidelity to spare,
 # on a machine where `_frame_cost_s` gives the reference. See docs/performance.md.
-_PACKETS_PER_SECOND = {"bmv2": 2_000, "native": 10_000}
-_REFERENCE_FRAME_S = 3.0e-6
+_PACKETS_PER_SECOND = {"bmv2": 2_000, "native": 4_000}
+_REFERENCE_FRAME_S = 5.5e-6
 _REFERENCE_HOPS = 4
 # However light the traffic, a round trip must outlast an ordinary scheduling hiccup.
-_SHORTEST_ROUND_TRIP_S = 0.045
+_SHORTEST_ROUND_TRIP_S = 0.09
 _STEPS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 

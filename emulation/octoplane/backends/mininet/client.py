@@ -47,11 +47,10 @@ class MininetBackend(Backend):
         self._checked_s = 0.0
         self._totals: tuple[int, int, dict[str, int]] | None = None
 
-        nics = blueprint.fabric.nics
-        near, far = zip(*(pipe() for _ in range(2 + len(nics))), strict=True)
-        self._connections = near
-        descriptors = [connection.fileno() for connection in far]
-        command = [sys.executable, "-m", f"{__package__}.init", *map(str, descriptors)]
+        (lifeline, far_lifeline), (control, far_control) = pipe(), pipe()
+        self._connections = [lifeline, control]
+        descriptors = [far_lifeline.fileno(), far_control.fileno()]
+        command = [sys.executable, "-m", "octoplane.backends.mininet.init", *map(str, descriptors)]
         self._process = subprocess.Popen(
             seal.sealed(command),
             stdin=subprocess.DEVNULL,
@@ -60,19 +59,21 @@ class MininetBackend(Backend):
             # Ctrl-C is for this process alone, which then closes the lab.
             start_new_session=True,
         )
-        for connection in far:
-            connection.close()
-        self.keeper: Remote[Keeper] = Remote("the lab's controller", near[1])
-        self._agents: list[Remote[Agent]] = [
-            Remote(f"the host agent of {nic}", connection, self._on_news)
-            for nic, connection in zip(nics, near[2:], strict=True)
-        ]
+        far_lifeline.close()
+        far_control.close()
+        self.keeper: Remote[Keeper] = Remote("the lab's controller", control)
+        self._agents: list[Remote[Agent]] = []
         # Unlike epoll, poll needs no descriptor of its own to close.
         self._selector = selectors.PollSelector()
-        for agent in self._agents:
-            self._selector.register(agent.connection, selectors.EVENT_READ, agent)
         try:
             self.keeper.send(Order(kind, blueprint, slowdown, capture_fd))
+            for nic in blueprint.fabric.nics:
+                # Not inherited like the two above: `unshare` would keep a copy open, and an
+                # agent's death would go unnoticed.
+                near = self.keeper.send_pipe()
+                self._connections.append(near)
+                self._agents.append(Remote(f"the host agent of {nic}", near, self._on_news))
+                self._selector.register(near, selectors.EVENT_READ, self._agents[-1])
             self.keeper.reply()
         except BaseException:
             self.close()

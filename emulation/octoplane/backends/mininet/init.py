@@ -1,6 +1,6 @@
 """The first process of a lab. It ends, and so ends the lab, when the user's process does.
 
-Arguments are descriptors: the lifeline, the keeper's connection, then one for each agent.
+Arguments are descriptors: the lifeline and the keeper's connection.
 """
 
 import os
@@ -11,18 +11,14 @@ from multiprocessing.connection import Connection
 from octoplane.backends.mininet.processes import fork
 
 
-def main(descriptors: list[int]) -> None:
-    lifeline, *connections = map(Connection, descriptors)
-
+def main(lifeline: Connection, control: Connection) -> None:
     def keep() -> None:
         # Imported in the child, so that the lifeline is watched from the first moment.
         from octoplane.backends.mininet.keeper import run_keeper
 
-        run_keeper(connections[0], connections[1:])
+        run_keeper(control)
 
     keeper = fork(keep, closing=[lifeline])
-    for connection in connections:
-        connection.close()
 
     def watch() -> None:
         lifeline.poll(None)
@@ -34,4 +30,4 @@ def main(descriptors: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(argument) for argument in sys.argv[1:]])
+    main(Connection(int(sys.argv[1])), Connection(int(sys.argv[2])))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 from typing import Any
 
 from octoctl.p4rt.counters import SwitchCounters
@@ -107,11 +108,14 @@ def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: 
     Agent(blueprint, number, network.ifindices(name), connection).run()
 
 
-def run_keeper(control: Connection, agents: list[Connection]) -> None:
+def run_keeper(control: Connection) -> None:
     # Mininet holds a terminal open for every node.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     order = control.recv()
+    agents: list[Connection] = [
+        Connection(recv_handle(control)) for _ in order.blueprint.fabric.nics
+    ]
     built: list[Keeper] = []
     answer(control, lambda: built.append(Keeper(order, control, agents)))
     while built:

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from octoctl.errors import LabError, OctoplaneError
@@ -39,6 +40,16 @@ class Remote(Generic[T]):
             self.connection.send(message)
         except OSError:
             raise self._died() from None
+
+    def send_pipe(self) -> Connection:
+        """Send one end of a new pipe, and return the other."""
+        near, far = pipe()
+        try:
+            with far:
+                send_handle(self.connection, far.fileno(), None)
+        except OSError:
+            raise self._died() from None
+        return near
 
     def reply(self) -> Any:
         while True:

@@ -44,8 +44,8 @@ static bool earlier(const event_t *a, const event_t *b) {
 }
 
 void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject) {
-    event_t event = {time_ps < engine->now_ps ? engine->now_ps : time_ps,
-                     engine->order++ << 2 | kind, subject};
+    if (kind == INPUT && time_ps < engine->now_ps) time_ps = engine->now_ps;
+    event_t event = {time_ps, engine->order++ << 2 | kind, subject};
     APPEND(*heap, event);
     size_t at = heap->count - 1;
     for (; at && earlier(&event, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)

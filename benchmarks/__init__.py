@@ -1,0 +1,1 @@
+"""`make bench`. Each suite is a function that yields measurements beside their targets."""

@@ -1,0 +1,19 @@
+import click
+
+from benchmarks import fabric
+
+SUITES = {"fabric": fabric.measure}
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
+def main(suites: tuple[str, ...]) -> None:
+    """Run SUITES, or all of them. Measure on a quiet machine."""
+    for suite in suites or SUITES:
+        click.secho(suite, bold=True)
+        for name, value, target, met in SUITES[suite]():
+            verdict = {True: "met", False: "MISSED", None: ""}[met]
+            click.echo(f"  {name:66} {value:>14}  {target:20} {verdict}".rstrip())
+
+
+main()

@@ -1,0 +1,73 @@
+"""A seeded corpus of valid and malformed frames, and the switch that they are sent to.
+
+BMv2's `random` takes no seed and its queues depend on timing, so each port's thresholds
+make its outcome certain: 0 forwards, 1 marks, 2 trims, 3 is full, and 4 has no settings.
+"""
+
+import random
+
+from octoctl.p4rt.entry import Match, TableEntry
+from octoctl.routing import dscp
+from octoctl.routing.usid import mac, sid
+from octoplane.wire import formats
+from octoplane.wire.path_header import PathHeader
+
+PORTS = 5
+OWN = 0xA000
+NEXT = [0xC000 + port for port in range(PORTS)]
+CLASSES = [0, dscp.NO_TRIM, dscp.TRIMMABLE, dscp.TRIMMABLE_RETX, dscp.TRIMMED, dscp.CONTROL]
+
+
+def entry(table, key, action, *params):
+    return TableEntry(table, (Match(key),), action, params)
+
+
+ENTRIES = [
+    entry("local_sid", sid(OWN), "accept_sid"),
+    *(entry("next_hop", sid(n), "forward", port, mac(n)) for port, n in enumerate(NEXT)),
+    *(entry("traffic_class", n, "control_class") for n in (dscp.CONTROL, dscp.TRIMMED)),
+    *(entry("traffic_class", n, "data_class", 1) for n in (dscp.TRIMMABLE, dscp.TRIMMABLE_RETX)),
+    entry("queue_limits", 0, "set_limits", 28, 1000, 1000, dscp.TRIMMED),
+    entry("queue_limits", 1, "set_limits", 28, 1000, 1000, dscp.TRIMMED),
+    entry("queue_limits", 2, "set_limits", 0, 1000, 1000, dscp.TRIMMED_LASTHOP),
+    entry("queue_limits", 3, "set_limits", 0, 0, 1000, dscp.TRIMMED),
+    entry("ecn_ramp", 0, "set_ramp", 7, 22),
+    entry("ecn_ramp", 1, "set_ramp", 0, 0),
+]
+
+
+def frame(usids, traffic_class=dscp.TRIMMABLE, payload=bytes(64), psn=1):
+    header = PathHeader(src=0, dst=1, ev=0xC000, usids=tuple(usids), udp_port=4791)
+    return header.frame(traffic_class, formats.data(0xC7, 0, 17, 0, psn, *[1] * 7), payload)
+
+
+def _valid(rng):
+    tail = [rng.randrange(1, 0x10000) for _ in range(rng.choice([0, 2, 4, 5, 11, 20]))]
+    payload = rng.randbytes(4096 if rng.random() < 0.01 else rng.choice([0, 4, 24]))
+    hop = rng.choice([*NEXT, *NEXT, 0xBAD])
+    if rng.random() < 0.25:  # The last uSID of its container, so the SRH gives the next.
+        usids = [OWN, 0, 0, 0, 0, 0, hop, *tail]
+    else:
+        usids = [rng.choice([OWN] * 15 + [0xA001]), hop, *tail]
+    return frame(usids, rng.choice(CLASSES), payload, rng.randrange(1 << 24))
+
+
+def _damaged(rng):
+    data = bytearray(_valid(rng))
+    choice = rng.randrange(5)
+    if choice == 0:
+        del data[rng.randrange(14, min(len(data), 160)) :]
+    elif choice == 1:
+        data[21] = rng.choice([0, 1, 2])  # hop limit
+    elif choice == 2:
+        data += bytes(rng.randrange(1, 30))
+    else:  # EtherType, version, lengths, next header and the SRH's own fields
+        position = rng.choice([12, 14, 15, 18, 19, 20, 54, 55, 56, 57, 58])
+        data[position] = rng.choice([0, 1, 2, 3, 43, 255, rng.randrange(256)])
+    return bytes(data)
+
+
+def frames():
+    """Each as (ingress port, frame)."""
+    rng = random.Random(2025)
+    return [(rng.randrange(PORTS), rng.choice([_valid, _damaged])(rng)) for _ in range(500)]
