@@ -1,1 +1,2 @@
-"""`make bench`. Each suite is a function that yields measurements beside their targets."""
+"""`make bench`. Each module with a `measure` function is a suite, which yields
+measurements beside their targets."""

@@ -1,8 +1,13 @@
 import click
 
-from benchmarks import fabric
+import benchmarks
+from octoplane.discovery import modules_of
 
-SUITES = {"fabric": fabric.measure}
+SUITES = {
+    module.__name__.rpartition(".")[2]: module.measure
+    for module in modules_of(benchmarks)
+    if hasattr(module, "measure")
+}
 
 
 @click.command()

@@ -19,6 +19,8 @@ class Outage:
     dark: bool = True
     # The switch that loses its state.
     wipes: str | None = None
+    # Darkness that the controller intends, as while circuits switch. It is no fault.
+    planned: bool = False
 
     def timed(self, at_ps: int, for_ps: int | None) -> "Outage":
         return replace(self, at_ps=at_ps, for_ps=for_ps)

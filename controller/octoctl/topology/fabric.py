@@ -1,7 +1,7 @@
 """A fabric: NICs and switches joined by links, with a rule for its paths."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
@@ -28,7 +28,7 @@ class End:
 
 @dataclass(frozen=True, slots=True)
 class Wire:
-    """One direction of a link. Wires 2n and 2n + 1 are the two directions of link n."""
+    """One direction of a link. Its index also numbers the port that it leaves."""
 
     index: int
     src: End
@@ -110,10 +110,16 @@ class Fabric:
         return self._ports[node]
 
     def reverse(self, wire: Wire) -> Wire:
-        return self.wires[wire.index ^ 1]
+        """The wire that leaves the port at which this one arrives."""
+        return self._ports[wire.dst.node][wire.dst.port]
+
+    def rewire(self, index: int, dst: End) -> None:
+        """Point one direction at another port. `graph` keeps the links as first built."""
+        wire = self.wires[index] = replace(self.wires[index], dst=dst)
+        self._ports[wire.src.node][wire.src.port] = wire
 
     def both_ways(self, wires: Iterable[Wire]) -> list[Wire]:
-        indices = {wire.index ^ flip for wire in wires for flip in (0, 1)}
+        indices = {way.index for wire in wires for way in (wire, self.reverse(wire))}
         return [self.wires[index] for index in sorted(indices)]
 
     def wires_between(self, a: str, b: str) -> list[Wire]:

@@ -1,14 +1,14 @@
 """What every back end offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
-from octoctl.topology.fabric import Fabric
+from octoctl.topology.fabric import End, Fabric
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
@@ -114,6 +114,13 @@ class Backend(ABC):
 
     def restore(self, outage: int) -> None:
         self.cables(Engine.restore, outage)
+
+    def rewire(self, ends: Mapping[int, End]) -> None:
+        fabric = self.blueprint.fabric
+        for index, end in ends.items():
+            fabric.rewire(index, end)
+        wires = [fabric.wires[index] for index in ends]
+        self.cables(Engine.rewire, [(wire, fabric.reverse(wire).index) for wire in wires])
 
     def set_carrier(self, nic: str, port: int, up: bool) -> None:
         self.call(self.blueprint.fabric.nic_number(nic), Nic.set_carrier, port, up)

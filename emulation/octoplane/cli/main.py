@@ -5,7 +5,8 @@ import sys
 import click
 
 from octoctl.errors import InputError, OctoplaneError
-from octoplane.cli import doctor, run
+from octoplane.cli import commands
+from octoplane.discovery import modules_of
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -18,7 +19,7 @@ def octoplane() -> None:
     """A lab for AI training fabrics: MRC over SRv6 through P4 switches."""
 
 
-for _module in (run, doctor):
+for _module in modules_of(commands):
     for _command in _module.COMMANDS:
         octoplane.add_command(_command)
 

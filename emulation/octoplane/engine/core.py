@@ -83,6 +83,22 @@ class Engine:
         )
         self._wires += 1
 
+    def rewire(self, wires: Sequence[tuple[Wire, int]]) -> None:
+        """Each wire comes with the port at which it now arrives."""
+        for wire, dst_port in wires:
+            self.c.engine_rewire(self.handle, wire.index, dst_port, wire.name.encode())
+
+    def watch(self, wire: int, watching: bool) -> None:
+        """Keep copies of the frames that enter a wire, for `take_watched`."""
+        self.c.engine_watch(self.handle, wire, watching)
+
+    def take_watched(self) -> list[Timed]:
+        """Each with its wire in place of a port. At most 8,192 wait; later ones are not kept."""
+        frames: list[Timed] = []
+        while count := self.c.engine_take_watched(self.handle, *self._inbox.pointers):
+            frames += self._inbox.unpack(count)
+        return frames
+
     def inject(self, frames: list[Timed]) -> None:
         slots, blob = pack(frames)
         self.c.engine_inject(self.handle, address(slots), len(frames), blob)

@@ -10,6 +10,7 @@ from octoplane.engine.core import Engine, OutageTotals
 from octoplane.nic.events import COUNTER_NAMES, NicCounters
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow, Workload
 
 Result = dict[str, Any]
@@ -20,7 +21,11 @@ _UNTOUCHED = OutageTotals(0, 0, -1, -1)
 
 
 def build_result(
-    runtime: Runtime, workloads: Sequence[Workload], totals: NicCounters, host: HostReport
+    runtime: Runtime,
+    workloads: Sequence[Workload],
+    services: Sequence[Service],
+    totals: NicCounters,
+    host: HostReport,
 ) -> Result:
     backend, fabric = runtime.backend, runtime.fabric
     flows = [flow for workload in workloads for flow in workload.flows]
@@ -29,7 +34,7 @@ def build_result(
     outages = backend.cables(Engine.outage_totals)
     host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
     round_trip_ps = fabric.longest_round_trip_ps(backend.blueprint.transport.frame_bytes)
-    return {
+    result: Result = {
         "version": FORMAT_VERSION,
         "ok": all(flow.verified for flow in flows),
         "backend": backend.name,
@@ -55,9 +60,16 @@ def build_result(
         "faults": [
             _fault(scheduled, _UNTOUCHED if scheduled.number is None else outages[scheduled.number])
             for scheduled in runtime.outages
+            if not scheduled.outage.planned
         ],
         "fidelity": judge(host, backend.slowdown, round_trip_ps),
     }
+    for workload in workloads:
+        for key, rows in workload.report().items():
+            result.setdefault(key, []).extend(rows)
+    for service in services:
+        result |= service.report(runtime, flows)
+    return result
 
 
 def _flow(flow: Flow) -> Result:

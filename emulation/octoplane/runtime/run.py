@@ -14,6 +14,7 @@ from octoplane.runtime.event_log import EventLog, Listener
 from octoplane.runtime.result import Result, build_result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
+from octoplane.runtime.service import Service
 from octoplane.scenario.plan import Plan
 from octoplane.workloads.base import Workload
 
@@ -31,7 +32,7 @@ class RunOptions:
 
 @contextmanager
 def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
-    """Bring a plan's fabric up, with its faults scheduled and nothing else."""
+    """Bring a plan's fabric up, with its services and faults but not its workloads."""
     log = EventLog()
     log.listeners += options.listeners
     with ExitStack() as stack:
@@ -62,6 +63,8 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
         )
         log.flush()
         runtime = Runtime(backend, log)
+        for service in plan.services:
+            service.prepare(runtime)
         for outage in plan.outages:
             runtime.schedule(outage)
         yield runtime
@@ -82,7 +85,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
             return not unfinished
 
         runtime.run(done)
-        outcome = conclude(runtime, sampler, workloads, options.directory)
+        outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
     outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
     if options.directory is not None:
         save_result(outcome, options.directory)
@@ -90,7 +93,11 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
 
 
 def conclude(
-    runtime: Runtime, sampler: Sampler, workloads: Sequence[Workload], directory: Path | None
+    runtime: Runtime,
+    sampler: Sampler,
+    workloads: Sequence[Workload],
+    services: Sequence[Service],
+    directory: Path | None,
 ) -> Result:
     """Stop the NICs, check what they received, and total up."""
     sampler.sample()
@@ -99,7 +106,7 @@ def conclude(
     for workload in workloads:
         workload.verify(runtime, directory)
     runtime.backend.cables(Engine.flush_capture)
-    return build_result(runtime, workloads, totals, host)
+    return build_result(runtime, workloads, services, totals, host)
 
 
 def save_result(outcome: Result, directory: Path) -> None:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from octoctl.errors import InputError
 from octoctl.faults.outage import Outage
 from octoctl.faults.timeline import Timeline
+from octoctl.topology.fabric import End
 from octoctl.units import NEVER
 from octoplane.backends.base import Backend
 from octoplane.nic.events import Completed
@@ -47,6 +48,16 @@ class ScheduledOutage:
     ended_ps: int | None = None
 
 
+class Round(NamedTuple):
+    """Traffic that a workload is about to start: bytes by (source, destination) NIC."""
+
+    demand: Mapping[tuple[int, int], int]
+    # The parallelism that it serves in a training job: "tp", "dp", "pp" or "ep".
+    domain: str | None = None
+    # When its data will be ready, if compute comes first. Rewiring can hide in that time.
+    ready_ps: int = 0
+
+
 class Runtime:
     """Whatever is done before the first `run` happens at time zero."""
 
@@ -59,6 +70,11 @@ class Runtime:
         self.channels: list[Channel] = []
         # The longest that a timer has had to wait for this process.
         self.worst_late_ps = 0
+        # Hooks for services. Outage watchers are called at the start and at the repair.
+        self.outage_watchers: list[Callable[[ScheduledOutage], None]] = []
+        self.connect_watchers: list[Callable[[Channel], None]] = []
+        # A workload announces each round here, and starts it when it is called back.
+        self.plan_round: Callable[[Round, Callable[[], None]], None] = self._start_when_ready
         self._timeline = Timeline(self.fabric, backend)
         self._timers: list[tuple[int, int, Callable[[], None]]] = []
         self._serial = count()
@@ -136,6 +152,8 @@ class Runtime:
             src_qp=channel.src_qp,
             dst_qp=channel.dst_qp,
         )
+        for watcher in self.connect_watchers:
+            watcher(channel)
         return channel
 
     def write(
@@ -177,6 +195,18 @@ class Runtime:
         if scheduled.number is not None:
             self._timeline.end(scheduled.number)
             self.log.add(scheduled.ended_ps, "repair", outage=scheduled.number)
+            for watcher in self.outage_watchers:
+                watcher(scheduled)
+
+    def rewire(self, ends: Mapping[int, End]) -> None:
+        """Point wires, by index, at new far ends. Darken them first, with a planned outage."""
+        self.backend.rewire(ends)
+        self._round_trips.clear()
+        links = {index: self.fabric.wires[index].name for index in ends}
+        self.log.add(self.now_ps, "rewire", wires=list(links), links=list(links.values()))
+
+    def _start_when_ready(self, round_: Round, start: Callable[[], None]) -> None:
+        self.at(round_.ready_ps, start)
 
     def _begin(self, scheduled: ScheduledOutage) -> None:
         if scheduled.ended_ps is not None:
@@ -185,13 +215,15 @@ class Runtime:
         scheduled.number = self._timeline.begin(outage)
         self.log.add(
             outage.at_ps,
-            "fault",
+            "dark" if outage.planned else "fault",
             outage=scheduled.number,
             kind=outage.kind,
             target=outage.target,
             loss=outage.loss,
             wires=[wire.index for wire in outage.wires],
         )
+        for watcher in self.outage_watchers:
+            watcher(scheduled)
         if outage.for_ps is not None:
             end_ps = outage.at_ps + outage.for_ps
             self.at(end_ps, lambda: self.repair(scheduled, end_ps))

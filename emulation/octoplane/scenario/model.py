@@ -1,15 +1,42 @@
 """A whole scenario."""
 
+import operator
+from functools import reduce
+from types import ModuleType
+from typing import TYPE_CHECKING, Annotated, Any
+
 from pydantic import Field, field_validator
 
-from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.faults import FaultSpec
-from octoplane.scenario.fields import Spec, written
-from octoplane.scenario.transports import TransportSpec
-from octoplane.scenario.workloads import WorkloadSpec
+from octoplane.discovery import modules_of
+from octoplane.scenario import fabrics, faults, transports, workloads
+from octoplane.scenario.fields import Spec, with_kind, written
 
 FORMAT_VERSION = 1
 MOST_SEED = (1 << 63) - 1
+
+
+def _any_kind(package: ModuleType, default: str | None = None) -> Any:
+    """The union of the models with a `kind` that a package's modules define."""
+    models = [
+        model
+        for module in modules_of(package)
+        for model in vars(module).values()
+        if getattr(model, "__module__", None) == module.__name__
+        and "kind" in getattr(model, "model_fields", ())
+    ]
+    return Annotated[reduce(operator.or_, models), Field(discriminator="kind"), with_kind(default)]
+
+
+if TYPE_CHECKING:
+    AnyFabric = fabrics.FabricSpec
+    AnyTransport = transports.TransportSpec
+    AnyWorkload = workloads.WorkloadSpec
+    AnyFault = faults.FaultSpec
+else:
+    AnyFabric = _any_kind(fabrics, "clos")
+    AnyTransport = _any_kind(transports, "mrc")
+    AnyWorkload = _any_kind(workloads)
+    AnyFault = _any_kind(faults)
 
 
 class Scenario(Spec):
@@ -17,10 +44,10 @@ class Scenario(Spec):
 
     version: int = FORMAT_VERSION
     seed: int = Field(default=1, ge=0, le=MOST_SEED)
-    fabric: FabricSpec = written({})
-    transport: TransportSpec = written({})
-    workload: list[WorkloadSpec] = Field(default=[])
-    faults: list[FaultSpec] = Field(default=[])
+    fabric: AnyFabric = written({})
+    transport: AnyTransport = written({})
+    workload: list[AnyWorkload] = Field(default=[])
+    faults: list[AnyFault] = Field(default=[])
 
     @field_validator("version")
     @classmethod

@@ -10,6 +10,7 @@ import yaml
 from octoctl.faults.outage import Outage
 from octoctl.p4rt.program import compile_program, load_compiled
 from octoplane.backends.base import Blueprint
+from octoplane.runtime.service import Service
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.limits import MOST_FLOWS, MOST_OUTAGES, require_at_most
@@ -29,6 +30,7 @@ class Plan:
     blueprint: Blueprint
     workloads: list[Workload]
     outages: list[Outage]
+    services: list[Service]
 
     @property
     def senders(self) -> int:
@@ -80,4 +82,6 @@ def make_plan(
 
     program = load_compiled() if p4 is None else compile_program(p4)
     blueprint = Blueprint(fabric, transport, program, seed)
-    return Plan(Path(document.name).stem, document.text, scenario, blueprint, workloads, outages)
+    services = [*scenario.fabric.services(fabric), *scenario.transport.services(fabric)]
+    name = Path(document.name).stem
+    return Plan(name, document.text, scenario, blueprint, workloads, outages, services)

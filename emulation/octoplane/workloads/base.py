@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from octoplane.runtime.runtime import Runtime
 
@@ -37,3 +38,7 @@ class Workload(ABC):
     @abstractmethod
     def verify(self, runtime: Runtime, directory: Path | None) -> None:
         """Set `verified` on each flow, and save what the user asked for into `directory`."""
+
+    def report(self) -> dict[str, list[dict[str, Any]]]:
+        """Rows to append to lists in the result, by key."""
+        return {}

@@ -4,12 +4,13 @@ import selectors
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
+from octoctl.topology.fabric import End
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.agent import Agent
@@ -116,6 +117,10 @@ class MininetBackend(Backend):
 
     def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
         self._keeper("write_entries", switch, entries, kind)
+
+    def rewire(self, ends: Mapping[int, End]) -> None:
+        super().rewire(ends)
+        self._keeper("rewire", dict(ends))
 
     def switch_counters(self, switch: str) -> SwitchCounters:
         counters: SwitchCounters = self._keeper("switch_counters", switch)

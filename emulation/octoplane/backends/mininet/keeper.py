@@ -13,6 +13,7 @@ from typing import Any
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
+from octoctl.topology.fabric import End
 from octoplane.backends.base import Blueprint
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.bmv2 import Bmv2Switches
@@ -76,6 +77,11 @@ class Keeper:
     def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
         with self.switches.session(switch) as session:
             session.write(entries, kind)
+
+    def rewire(self, ends: dict[int, End]) -> None:
+        """Keep this copy of the fabric current, since a rebooted switch is programmed from it."""
+        for index, end in ends.items():
+            self._fabric.rewire(index, end)
 
     def switch_counters(self, switch: str) -> SwitchCounters:
         return self.switches.counters(switch)

@@ -14,9 +14,17 @@ API int64_t engine_add_wire(engine_t *engine, int64_t src, int64_t dst, int64_t 
                      .random = next_random(&engine->seed)};
     engine->ports.items[src]->wire = wire;
     APPEND(engine->wires, wire);
-    capture_wire(engine, name);
+    capture_wire(engine, wire, name);
     engine_leave(engine);
     return wire->id;
+}
+
+/* The new end must be of the same sort as the old: a switch's port, or a NIC's. */
+API void engine_rewire(engine_t *engine, int64_t index, int64_t dst, const char *name) {
+    engine_enter(engine);
+    engine->wires.items[index]->dst = engine->ports.items[dst];
+    capture_wire(engine, engine->wires.items[index], name);
+    engine_leave(engine);
 }
 
 static void schedule_arrival(engine_t *engine, wire_t *wire) {

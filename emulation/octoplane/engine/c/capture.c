@@ -4,6 +4,7 @@
 
 #include "engine.h"
 
+enum { MOST_WATCHED = 8192 };
 enum { SECTION = 0x0a0d0d0a, INTERFACE = 1, PACKET = 6 };
 enum { LINKTYPE_ETHERNET = 1, OPTION_NAME = 2, OPTION_RESOLUTION = 9, NANOSECONDS = 9 };
 
@@ -49,8 +50,9 @@ API int64_t engine_flush_capture(engine_t *engine) {
     return failure;
 }
 
-void capture_wire(engine_t *engine, const char *name) {
+void capture_wire(engine_t *engine, wire_t *wire, const char *name) {
     if (!engine->capture) return;
+    wire->capture_id = engine->capture_interfaces++;
     struct {
         uint16_t link_type, reserved;
         uint32_t snap_length;
@@ -64,9 +66,34 @@ void capture_wire(engine_t *engine, const char *name) {
     put_block(engine, INTERFACE, &head, sizeof head, name, head.length, &tail, sizeof tail);
 }
 
+API void engine_watch(engine_t *engine, int64_t wire, int64_t watching) {
+    engine_enter(engine);
+    engine->wires.items[wire]->watched = watching;
+    engine_leave(engine);
+}
+
+/* One batch of the frames copied from watched wires. A slot's port is the wire. */
+API int64_t engine_take_watched(engine_t *engine, slot_t *slots, uint8_t *data) {
+    engine_enter(engine);
+    int64_t count = 0;
+    for (frame_t *copy; count < BATCH_FRAMES && (copy = fifo_pop(&engine->watched));) {
+        slots[count++] = (slot_t){copy->born_ps, copy->packet.ingress_port, copy->length};
+        data = mempcpy(data, copy->data, copy->length);
+        frame_free(copy);
+    }
+    engine_leave(engine);
+    return count;
+}
+
 void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame) {
+    if (wire->watched && engine->watched.count < MOST_WATCHED) {
+        frame_t *copy = frame_new(frame->data, frame->length);
+        copy->born_ps = engine->now_ps;
+        copy->packet.ingress_port = wire->id;
+        fifo_push(&engine->watched, copy);
+    }
     if (!engine->capture || engine->capture_errno) return;
     uint64_t ns = engine->now_ps / 1000;
-    uint32_t head[] = {wire->id, ns >> 32, (uint32_t)ns, frame->length, frame->length};
+    uint32_t head[] = {wire->capture_id, ns >> 32, (uint32_t)ns, frame->length, frame->length};
     put_block(engine, PACKET, head, sizeof head, frame->data, frame->length, NULL, 0);
 }

@@ -85,6 +85,7 @@ API void engine_free(engine_t *engine) {
         device_unload(engine->devices.items[i]);
         free(engine->devices.items[i]->ports.items);
     }
+    free_frames(&engine->watched);
     FREE_ALL(engine->ports);
     FREE_ALL(engine->wires);
     FREE_ALL(engine->devices);

@@ -73,7 +73,8 @@ typedef struct {
 } wire_totals_t;
 
 typedef struct wire {
-    uint32_t id;
+    uint32_t id, capture_id;
+    bool watched;
     port_t *dst;
     int64_t rate_bps, delay_ps;
     uint64_t random;
@@ -148,6 +149,8 @@ typedef struct {
     ARRAY(loss_t) losses;
     FILE *capture;
     int capture_errno;
+    uint32_t capture_interfaces;
+    fifo_t watched;
 
     tap_t *tap;
     ARRAY(port_t *) by_ifindex;
@@ -182,7 +185,7 @@ frame_t *cable_leave(engine_t *engine, wire_t *wire);
 bool peek(const frame_t *frame, peek_t *seen);
 
 /* capture.c */
-void capture_wire(engine_t *engine, const char *name);
+void capture_wire(engine_t *engine, wire_t *wire, const char *name);
 void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame);
 
 /* device.c */

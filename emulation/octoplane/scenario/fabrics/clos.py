@@ -1,17 +1,16 @@
-"""`fabric:`. Each family has one model, whose `build` calls its builder."""
+"""`kind: clos`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from octoctl.topology.clos import Clos
 from octoctl.topology.fabric import Fabric
-from octoplane.scenario.fields import Duration, Rate, Spec, with_kind, written
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fields import Duration, Rate, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
 
-class ClosSpec(Spec):
+class ClosSpec(FabricSpec):
     """A multi-plane two-tier Clos. `t0` and `t1` count switches per plane."""
 
     kind: Literal["clos"] = "clos"
@@ -28,6 +27,3 @@ class ClosSpec(Spec):
         )
         require_at_most(self.planes * self.t0 * (self.t1 + self.nics_per_t0), MOST_LINKS, "links")
         return clos.build()
-
-
-FabricSpec = Annotated[ClosSpec, Field(discriminator="kind"), with_kind("clos")]

@@ -1,4 +1,4 @@
-"""The entries of `faults:`."""
+"""The faults that any fabric can have."""
 
 from typing import Annotated, Literal
 
@@ -7,23 +7,11 @@ from pydantic import Field
 from octoctl.faults import outage
 from octoctl.faults.outage import Outage
 from octoctl.topology.fabric import Fabric
-from octoplane.scenario.fields import Duration, Name, Share, Spec, Time, with_kind
+from octoplane.scenario.faults import FaultSpec, LastingFault
+from octoplane.scenario.fields import Duration, Name, Share
 from octoplane.scenario.limits import MOST_OUTAGES
 
 Link = Annotated[list[Name], Field(min_length=2, max_length=2)]
-
-
-class LastingFault(Spec):
-    """One outage, from `at`. With no `for`, it stays."""
-
-    at: Time = 0
-    lasts: Duration | None = Field(default=None, alias="for")
-
-    def outages(self, fabric: Fabric) -> list[Outage]:
-        return [self.outage(fabric).timed(self.at, self.lasts)]
-
-    def outage(self, fabric: Fabric) -> Outage:
-        raise NotImplementedError
 
 
 class LinkDown(LastingFault):
@@ -35,9 +23,8 @@ class LinkDown(LastingFault):
         return outage.link_down(fabric, self.link[0], self.link[1], one_way=self.one_way)
 
 
-class LinkFlap(Spec):
+class LinkFlap(FaultSpec):
     kind: Literal["link_flap"]
-    at: Time = 0
     link: Link
     one_way: bool = False
     down: Duration
@@ -90,10 +77,3 @@ class PlaneDown(LastingFault):
 
     def outage(self, fabric: Fabric) -> Outage:
         return outage.plane_down(fabric, self.plane)
-
-
-FaultSpec = Annotated[
-    LinkDown | LinkFlap | SwitchReboot | Blackhole | Loss | PlaneDown,
-    Field(discriminator="kind"),
-    with_kind(),
-]

@@ -1,4 +1,4 @@
-"""`transport:`. Settings left out are derived from the fabric's bandwidth and delay."""
+"""`kind: mrc`. Settings left out are derived from the fabric's bandwidth and delay."""
 
 import math
 from collections.abc import Callable
@@ -16,8 +16,9 @@ from octoplane.mrc.ev import EvPolicy
 from octoplane.mrc.nscc import Nscc
 from octoplane.mrc.options import TIMEOUT_UNIT_PS, UNLIMITED_RETRIES, MrcOptions
 from octoplane.mrc.transport import MrcTransport
-from octoplane.scenario.fields import Duration, Size, Spec, with_kind, written
+from octoplane.scenario.fields import Duration, Size, written
 from octoplane.scenario.plugin import Plugin
+from octoplane.scenario.transports import TransportSpec
 from octoplane.wire.codes import UDP_PORT
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 
@@ -37,7 +38,7 @@ Mtu = Annotated[Size, AfterValidator(_power_of_two)]
 Packets = Annotated[int, Field(ge=1, le=_MOST_PACKETS)]
 
 
-class MrcSpec(Spec):
+class MrcSpec(TransportSpec):
     """MRC. `window`, `queue`, `ecn_min` and `ecn_max` count packets."""
 
     kind: Literal["mrc"] = "mrc"
@@ -112,6 +113,3 @@ class MrcSpec(Spec):
         if self.ev_policy.lower() == "spray":
             return EvPolicy
         return Plugin.find(self.ev_policy, directory, EvPolicy)
-
-
-TransportSpec = Annotated[MrcSpec, Field(discriminator="kind"), with_kind("mrc")]

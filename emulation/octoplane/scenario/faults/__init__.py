@@ -1,0 +1,28 @@
+"""The entries of `faults:`."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from octoctl.faults.outage import Outage
+from octoctl.topology.fabric import Fabric
+from octoplane.scenario.fields import Duration, Spec, Time
+
+
+class FaultSpec(Spec):
+    at: Time = 0
+
+    @abstractmethod
+    def outages(self, fabric: Fabric) -> list[Outage]: ...
+
+
+class LastingFault(FaultSpec):
+    """One outage, from `at`. With no `for`, it stays."""
+
+    lasts: Duration | None = Field(default=None, alias="for")
+
+    def outages(self, fabric: Fabric) -> list[Outage]:
+        return [self.outage(fabric).timed(self.at, self.lasts)]
+
+    @abstractmethod
+    def outage(self, fabric: Fabric) -> Outage: ...

@@ -1,0 +1,17 @@
+"""`transport:`, one module for each."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+from octoctl.topology.fabric import Fabric
+from octoplane.nic.transport import Transport
+from octoplane.runtime.service import Service
+from octoplane.scenario.fields import Spec
+
+
+class TransportSpec(Spec):
+    @abstractmethod
+    def build(self, fabric: Fabric, directory: Path) -> Transport: ...
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        return []
