@@ -1,14 +1,23 @@
-"""Samples the NICs' counters and the cables' losses into the event log."""
+"""Samples counters and the cables' losses into the event log, for the views to read."""
+
+import math
 
 from octoctl.routing.usid import nic_address
-from octoctl.units import NS
+from octoctl.units import NEVER, NS
 from octoplane.engine.core import Engine
 from octoplane.nic.events import COUNTER_NAMES, NicCounters
 from octoplane.runtime import nic_calls
+from octoplane.runtime.detail import Detail, topology
 from octoplane.runtime.runtime import Runtime
 
 # The interval grows with the run, so that a long run has few more samples than a short one.
 _SAMPLES_SO_FAR = 200
+# Past this many wires a picture is a blur, and the detail would swamp the log.
+MOST_DETAILED_WIRES = 2048
+# A larger fabric is read in detail less often, so that its log grows no faster.
+_WIRES_PER_SAMPLE = 512
+# Switches, and then QPs, are read for at most this share of a round trip.
+_READING_SHARE = 1 / 20
 _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 
 
@@ -26,17 +35,48 @@ def nic_totals(runtime: Runtime) -> NicCounters:
 
 
 class Sampler:
-    def __init__(self, runtime: Runtime) -> None:
+    """`detailed` adds wires, switches and EVs to the samples. By default it holds when the log
+    has a listener and the fabric is small enough to draw. With `steady`, the interval does not
+    grow with the run, as a live view needs."""
+
+    def __init__(
+        self, runtime: Runtime, *, detailed: bool | None = None, steady: bool = False
+    ) -> None:
         self._runtime = runtime
-        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
-        half_round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes) // 2
-        self._interval_ps = max(NS, int(float(f"{half_round_trip_ps:.0e}")))
+        self._steady = steady
+        fabric, transport = runtime.fabric, runtime.backend.blueprint.transport
+        round_trip_ps = fabric.longest_round_trip_ps(transport.frame_bytes)
+        self._interval_ps = max(NS, int(float(f"{round_trip_ps // 2:.0e}")))
+        self._budget_ps = int(round_trip_ps * _READING_SHARE)
+        if detailed is None:
+            detailed = bool(runtime.log.listeners) and len(fabric.wires) <= MOST_DETAILED_WIRES
+        self._detail = Detail(runtime) if detailed else None
+        self._detail_every = math.ceil(len(fabric.wires) / _WIRES_PER_SAMPLE)
+        self._ticks = 0
+        plane_gbps = [0.0] * fabric.planes
+        for plane, wire in enumerate(fabric.ports(fabric.nics[0])):
+            plane_gbps[plane] = wire.rate_bps / 1e9
+        runtime.log.add(
+            runtime.now_ps,
+            "topology",
+            kind=fabric.kind,
+            transport=transport.name,
+            nics=len(fabric.nics),
+            switches=len(fabric.switches),
+            plane_gbps=plane_gbps,
+            **(topology(fabric) if detailed else {}),
+        )
         runtime.at(self._interval_ps, self._tick)
 
     def sample(self) -> None:
+        """Read everything now, however long that takes."""
+        self._sample(self._detail, NEVER)
+
+    def _sample(self, detail: Detail | None, budget_ps: int) -> None:
         runtime = self._runtime
         now_ps = runtime.now_ps
         totals = nic_totals(runtime)
+        details = {} if detail is None else detail.read(budget_ps)
         for loss in runtime.backend.cables(Engine.take_losses):
             runtime.log.add(
                 loss.time_ps,
@@ -56,13 +96,17 @@ class Sampler:
             retransmits=totals.retransmits,
             trimmed=totals.trimmed,
             ecn_marked=totals.ecn_marked,
+            **details,
         )
         runtime.log.flush()
 
     def _tick(self) -> None:
         runtime = self._runtime
         now_ps = runtime.now_ps
-        self.sample()
+        self._ticks += 1
+        self._sample(None if self._ticks % self._detail_every else self._detail, self._budget_ps)
         runtime.backend.cables(Engine.flush_capture)
-        interval_ps = self._interval_ps * max(1, now_ps // _SAMPLES_SO_FAR // self._interval_ps)
+        interval_ps = self._interval_ps
+        if not self._steady:
+            interval_ps *= max(1, now_ps // _SAMPLES_SO_FAR // interval_ps)
         runtime.at(now_ps - now_ps % self._interval_ps + interval_ps, self._tick)

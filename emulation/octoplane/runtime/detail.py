@@ -1,0 +1,154 @@
+"""What the views need beyond the NICs' totals: wires' loads, switches' counters, QPs' EVs."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, TypeVar
+
+from octoctl.errors import InputError
+from octoctl.routing.paths import ev_path, ev_plane
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.layout import layout, plane_layouts
+from octoplane.engine.core import Engine
+from octoplane.mrc.control import ev_states
+from octoplane.mrc.ev import EvState
+from octoplane.runtime.runtime import Channel, Runtime, ScheduledOutage
+
+T = TypeVar("T", bound=Hashable)
+
+MOST_QPS = 32
+
+
+def topology(fabric: Fabric) -> dict[str, Any]:
+    """The fields of the `topology` event that draw the fabric."""
+    pictures: dict[Any, Any] = plane_layouts(fabric) or {None: layout(fabric)}
+    return {
+        "nodes": [{"name": name, "role": role} for name, role in fabric.graph.nodes(data="role")],
+        "wires": [
+            [wire.src.node, wire.src.port, wire.dst.node, wire.dst.port, wire.rate_bps / 1e9]
+            for wire in fabric.wires
+        ],
+        "panels": [
+            {
+                "plane": plane,
+                "at": {node: [round(x, 4), round(y, 4)] for node, (x, y) in placed.items()},
+            }
+            for plane, placed in pictures.items()
+        ],
+    }
+
+
+class _Rota(Generic[T]):
+    """Serves whatever has waited longest, for as long as there is time."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._waiting: dict[T, None] = {}
+
+    def serve(self, wanting: Sequence[T], read: Callable[[T], None], budget_ps: int) -> None:
+        wanted = dict.fromkeys(wanting)
+        self._waiting = {item: None for item in self._waiting if item in wanted} | wanted
+        deadline_ps = self._runtime.now_ps + budget_ps
+        for item in list(self._waiting):
+            del self._waiting[item]
+            read(item)
+            if self._runtime.now_ps > deadline_ps:
+                return
+
+
+class Detail:
+    """A read blocks the runtime, and on BMv2 takes milliseconds. So each sample has a budget
+    of fabric time, and what does not fit goes first in the next. Virtual time stands still
+    during a read, so there everything fits."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        fabric = runtime.fabric
+        self._switch_rota: _Rota[str] = _Rota(runtime)
+        self._qp_rota: _Rota[Channel] = _Rota(runtime)
+        self._wire_bytes = [0] * len(fabric.wires)
+        # Switches whose counters may have moved since they were read.
+        self._stale: set[str] = set()
+        self._last: dict[str, dict[str, list[int]]] = {}
+        self._rebooting: list[ScheduledOutage] = [
+            scheduled for scheduled in runtime.outages if scheduled.number is not None
+        ]
+        self._evs: dict[Channel, dict[int, EvState] | None] = {}
+        runtime.outage_watchers.append(self._on_outage)
+
+    def read(self, budget_ps: int) -> dict[str, Any]:
+        """Fields for a `sample` event."""
+        return {
+            "wire_bytes": self._read_wires(),
+            "switches": self._read_switches(budget_ps),
+            "evs": self._read_evs(budget_ps),
+        }
+
+    def _on_outage(self, scheduled: ScheduledOutage) -> None:
+        if scheduled.outage.wipes is not None:
+            self._rebooting.append(scheduled)
+            self._stale.add(scheduled.outage.wipes)
+
+    def _read_wires(self) -> list[int]:
+        totals = [wire.bytes for wire in self._runtime.backend.cables(Engine.wire_totals)]
+        wires = self._runtime.fabric.wires
+        for wire, before, now in zip(wires, self._wire_bytes, totals, strict=True):
+            if now != before:
+                self._stale.update((wire.src.node, wire.dst.node))
+        self._wire_bytes = totals
+        return totals
+
+    def _read_switches(self, budget_ps: int) -> dict[str, dict[str, list[int]]]:
+        runtime = self._runtime
+        found = {}
+        # A frame that was still on a wire at one reading is counted by the next.
+        settled = set()
+
+        def read(switch: str) -> None:
+            counters = runtime.backend.switch_counters(switch)
+            found[switch] = {
+                "rx": list(counters.rx),
+                "tx": list(counters.tx),
+                "queued": counters.queued,
+                "marked": list(counters.marked),
+                "trimmed": list(counters.trimmed),
+            }
+            if self._last.get(switch) == found[switch]:
+                settled.add(switch)
+                del found[switch]
+            else:
+                self._last[switch] = found[switch]
+
+        # A switch that is booting would keep its reader waiting.
+        self._rebooting = [each for each in self._rebooting if each.ended_ps is None]
+        ready = self._stale - {each.outage.wipes for each in self._rebooting}
+        wanting = [switch for switch in runtime.fabric.switches if switch in ready]
+        self._switch_rota.serve(wanting, read, budget_ps)
+        self._stale -= settled
+        return found
+
+    def _read_evs(self, budget_ps: int) -> list[dict[str, Any]]:
+        runtime, names = self._runtime, self._runtime.fabric.nics
+        self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MOST_QPS:]}
+        found = []
+
+        def read(channel: Channel) -> None:
+            try:
+                states = runtime.backend.call(channel.src, ev_states, channel.src_qp)
+            except InputError:  # The transport has no EVs.
+                self._evs[channel] = None
+                return
+            if states != self._evs[channel]:
+                self._evs[channel] = states
+                found.append(
+                    {
+                        "src": names[channel.src],
+                        "dst": names[channel.dst],
+                        "qp": channel.src_qp,
+                        "states": [
+                            [ev_plane(ev), ev_path(ev), state.value] for ev, state in states.items()
+                        ],
+                    }
+                )
+
+        wanting = [channel for channel, states in self._evs.items() if states is not None]
+        self._qp_rota.serve(wanting, read, budget_ps)
+        return found
