@@ -1,0 +1,89 @@
+"""`octoplane schedule`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from octoctl.errors import InputError
+from octoplane.cli import options
+
+T = TypeVar("T")
+
+
+def _read(flag: str, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+@click.command()
+@click.argument("demand", type=click.Path(path_type=Path))
+@click.option(
+    "--algorithm",
+    type=click.Choice(["bvn", "solstice", "eclipse"], case_sensitive=False),
+    default="solstice",
+    show_default=True,
+)
+@click.option("--rate", default="100Gb/s", show_default=True, help="The rate of a circuit.")
+@click.option(
+    "--reconfig",
+    default="10us",
+    show_default=True,
+    help="The dark time before each slot, or mems (2ms) or wavelength (10us).",
+)
+@click.option(
+    "--packet-share",
+    metavar="SHARE",
+    help="The packet network's rate as a share of a circuit's.  [default: 10%; 0 for bvn]",
+)
+@click.option("--window", metavar="TIME", help="For eclipse: serve all it can in this time.")
+@click.option(
+    "--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw to a PNG, SVG or PDF."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the whole schedule as JSON.")
+def schedule(
+    demand: Path,
+    algorithm: str,
+    rate: str,
+    reconfig: str,
+    packet_share: str | None,
+    window: str | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Schedule optical circuits for DEMAND, a CSV matrix of bytes.
+
+    It is square, with a row for each sender. Labels are optional.
+    """
+    from octoctl.optical.schedule import Switching
+    from octoplane.optical.demand import read_demand
+    from octoplane.optical.gantt import plot_timetable, print_timetable
+    from octoplane.optical.presets import parse_reconfig_ps
+    from octoplane.optical.timetable import make_timetable
+    from octoplane.scenario.quantities import parse_rate_bps, parse_share, parse_time_ps
+
+    rate_bps = _read("--rate", parse_rate_bps, rate)
+    if not 10**6 <= rate_bps <= 10**14:
+        raise InputError("--rate must be from 1Mb/s to 100Tb/s")
+    default_share = "0" if algorithm == "bvn" else "10%"
+    share = _read("--packet-share", parse_share, packet_share or default_share)
+    if share and algorithm == "bvn":
+        raise InputError("bvn puts everything on circuits; --packet-share is for the other two")
+    if window is not None and algorithm != "eclipse":
+        raise InputError("--window is for --algorithm eclipse")
+    window_ps = None if window is None else _read("--window", parse_time_ps, window)
+    switching = Switching(_read("--reconfig", parse_reconfig_ps, reconfig), share)
+    timetable = make_timetable(read_demand(demand), algorithm, rate_bps, switching, window_ps)
+    if plot is not None:
+        plot_timetable(timetable, plot)
+    if as_json:
+        click.echo(json.dumps(timetable))
+    else:
+        print_timetable(options.console(), timetable)
+
+
+COMMANDS = (schedule,)

@@ -1,0 +1,172 @@
+"""Reads a square matrix of bytes, a row to a sender, as spreadsheets and scripts save it."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from octoctl.errors import InputError
+from octoctl.optical.matching import Matrix
+from octoctl.optical.schedulers import MOST_PORTS
+from octoplane.scenario.quantities import parse_bytes
+from octoplane.scenario.text import read_text
+
+_MOST_FILE_BYTES = 32 << 20
+_MOST_ENTRY_BYTES = 1 << 50
+# Room for labels, totals, titles and notes.
+_MOST_LINES = MOST_PORTS + 64
+_NOTHING = ("", "-", "–", "—")
+_TOTAL = re.compile(r"(grand |row |column )?(totals?|sum):?", re.IGNORECASE)
+_NUMERIC = re.compile(r"[-+−(]?[.,]?\d")
+
+
+class Demand(NamedTuple):
+    names: list[str]
+    bytes: Matrix
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_demand(path: Path) -> Demand:
+    """Labels may head the rows, the columns, both or neither. An empty cell is zero."""
+    try:
+        rows, delimiter = _split(read_text(path, _MOST_FILE_BYTES))
+        return _matrix(_table(rows), delimiter)
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _split(text: str) -> tuple[list[_Row], str]:
+    # NumPy writes comments, and Excel may name its separator on the first line.
+    text = re.sub(r'(?im)^(#(?![,;\tA-Z/]+[!?,;\t]).*|"?sep=."?)$', "", text)
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(lines) > 2 * _MOST_LINES:
+        raise ValueError(f"it has {len(lines):,} rows, and the limit is {MOST_PORTS:,} ports")
+    # A comma may also sit inside a number, so it is the last to be believed.
+    delimiter = next(
+        (mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)), " "
+    )
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    for cells in reader:
+        stripped = [cell.strip() for cell in cells if cell or delimiter != " "]
+        if any(stripped):
+            rows.append(_Row(reader.line_num, stripped))
+        if len(stripped) > _MOST_LINES:
+            raise ValueError(f"line {reader.line_num} passes the limit of {MOST_PORTS:,} ports")
+    return rows, delimiter
+
+
+def _is_word(cell: str) -> bool:
+    return cell not in _NOTHING and not _NUMERIC.match(cell)
+
+
+def _table(rows: list[_Row]) -> list[_Row]:
+    """The rows without titles above, notes below, an empty margin on the left, and totals."""
+
+    def is_remark(row: _Row) -> bool:
+        filled = [cell for cell in row.cells if cell]
+        return len(filled) == 1 and bool(re.search(r"[^\W\d]{2}", filled[0])) and _is_word(*filled)
+
+    while rows and is_remark(rows[0]):
+        rows = rows[1:]
+    # A sender with nothing to send looks like a note, but the header has its name.
+    while rows and is_remark(rows[-1]) and max(rows[-1].cells) not in rows[0].cells:
+        rows = rows[:-1]
+    if not rows:
+        raise ValueError("it holds no matrix; write one row of byte counts for each sender")
+    while len(rows[0].cells) > len(rows) and not any(row.cells[0] for row in rows):
+        rows = [_Row(row.line, row.cells[1:]) for row in rows]
+    if _TOTAL.fullmatch(rows[-1].cells[0]) and len(rows) > 1:
+        rows = rows[:-1]
+    for column, cell in enumerate(rows[0].cells):
+        if column and _TOTAL.fullmatch(cell):
+            return [_Row(row.line, row.cells[:column] + row.cells[column + 1 :]) for row in rows]
+    return rows
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+
+
+def _labels(rows: list[_Row]) -> tuple[bool, bool]:
+    """Whether the first row, and the first column, are labels."""
+    top, side = list(rows[0].cells), [row.cells[0] for row in rows]
+    while len(top) > len(rows) and not top[-1]:
+        top.pop()
+    header = len(top) > 1 and all(map(_is_word, top[1:]))
+    margin = len(side) > 1 and all(map(_is_word, side[1:]))
+    if len(rows) > 2 and top[1:] == side[1:] and len(set(top[1:])) == len(rows) - 1:
+        # Numbers as labels. A symmetric matrix with an empty diagonal starts the same way.
+        diagonal_is_empty = not any("".join(row.cells[n : n + 1]) for n, row in enumerate(rows))
+        if _is_word(top[0]) or (not top[0] and (_counts_up(top[1:]) or not diagonal_is_empty)):
+            return True, True
+    if header and not margin and len(top) == len(rows):
+        margin = _counts_up(side[1:])
+    if not header and not margin:
+        header = len(top) == len(rows) - 1 and _counts_up(top)
+        margin = len(top) == len(rows) + 1 and _counts_up(side)
+    return header or (margin and len(top) == len(rows) and _counts_up(top[1:])), margin
+
+
+def _matrix(rows: list[_Row], delimiter: str) -> Demand:
+    header, margin = _labels(rows)
+    body = rows[header:]
+    size = len(body)
+    if not 2 <= size <= MOST_PORTS:
+        raise ValueError(f"a matrix needs 2 to {MOST_PORTS:,} rows of numbers, and it has {size}")
+    matrix = np.zeros((size, size), dtype=np.int64)
+    for sender, row in enumerate(body):
+        cells = row.cells[margin:]
+        if len(cells) < size or any(cells[size:]):
+            raise ValueError(
+                f"line {row.line} has {len(cells)} values, but there are {size} rows; "
+                "the matrix must be square, with a row and a column for each port"
+            )
+        for receiver, cell in enumerate(cells[:size]):
+            try:
+                matrix[sender, receiver] = _bytes(cell, delimiter)
+            except ValueError as error:
+                where = f"line {row.line}, column {receiver + margin + 1}"
+                raise ValueError(f"{where}: {error}") from None
+    senders = [row.cells[0] for row in body] if margin else []
+    receivers = [cell for cell in rows[0].cells if cell][-size:] if header else []
+    if header and len(receivers) < size:
+        raise ValueError(f"line {rows[0].line} names {len(receivers)} columns of {size}")
+    if header and margin:
+        matrix = matrix[:, _column_order(senders, receivers)]
+    return Demand(senders or receivers or [str(port) for port in range(size)], matrix)
+
+
+def _column_order(senders: list[str], receivers: list[str]) -> list[int]:
+    """Columns follow the rows' order where both have the same names."""
+    rows, columns = ([name.casefold() for name in names] for names in (senders, receivers))
+    for names in (rows, columns):
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the label {repeated[0]} is used twice")
+    if set(rows).isdisjoint(columns):
+        return list(range(len(rows)))
+    if missing := [name for name in rows if name not in columns]:
+        raise ValueError(f"{missing[0]} has a row but no column; use the same labels for both")
+    return [columns.index(name) for name in rows]
+
+
+def _bytes(cell: str, delimiter: str) -> int:
+    if cell in _NOTHING:
+        return 0
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+        raise ValueError(f"{cell} is ambiguous; write whole bytes with no separator")
+    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3}){2,}", cell):
+        cell = cell.replace(".", "")
+    elif delimiter != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        cell = cell.replace(",", "")
+    size = int(cell) if cell.isdecimal() and len(cell) < 20 else parse_bytes(cell)
+    if size > _MOST_ENTRY_BYTES:
+        raise ValueError(f"{cell} is more than the limit of 1 PiB")
+    return size
