@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.runtime import Channel, Runtime
+
+# A RETH gives a message's length in 32 bits, and verbs allow 2 GiB.
+LONGEST_MESSAGE_BYTES = 1 << 31
+WRONG_BYTES = "the bytes received differ from those sent"
 
 
 @dataclass
@@ -19,6 +23,13 @@ class Flow:
     finish_ps: int | None = None
     error: str | None = None
     verified: bool = False
+
+
+def log_flow(
+    runtime: Runtime, event: str, time_ps: int, channel: Channel, **details: object
+) -> None:
+    ends = {"src": f"nic{channel.src}", "dst": f"nic{channel.dst}", "src_qp": channel.src_qp}
+    runtime.log.add(time_ps, event, **ends, **details)
 
 
 class Workload(ABC):

@@ -8,10 +8,7 @@ from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.runtime import nic_calls
 from octoplane.runtime.runtime import Channel, Runtime
-from octoplane.workloads.base import Flow, Workload
-
-# A RETH gives a message's length in 32 bits, and verbs allow 2 GiB.
-_LONGEST_MESSAGE_BYTES = 1 << 31
+from octoplane.workloads.base import LONGEST_MESSAGE_BYTES, WRONG_BYTES, Flow, Workload, log_flow
 
 
 class Transfer:
@@ -36,7 +33,10 @@ class Transfer:
         self._target = runtime.register(flow.dst, target)
         self._messages_left = 0
 
-    def start(self, channel: Channel, on_end: Callable[[], None]) -> None:
+    def start(
+        self, channel: Channel, on_end: Callable[[], None], immediate: int | None = None
+    ) -> None:
+        """An `immediate` suits only a flow that fits in one message."""
         flow = self.flow
 
         def on_written(completed: Completed) -> None:
@@ -44,15 +44,20 @@ class Transfer:
             flow.error = flow.error or completed.error
             if not self._messages_left:
                 flow.finish_ps = None if flow.error else completed.time_ps
-                self._log("flow_end", completed.time_ps, channel, error=flow.error)
+                log_flow(self._runtime, "flow_end", completed.time_ps, channel, error=flow.error)
                 on_end()
 
-        self._log("flow_start", flow.start_ps, channel, bytes=flow.bytes)
-        for offset in range(0, max(1, flow.bytes), _LONGEST_MESSAGE_BYTES):
-            length = min(flow.bytes - offset, _LONGEST_MESSAGE_BYTES)
+        log_flow(self._runtime, "flow_start", flow.start_ps, channel, bytes=flow.bytes)
+        for offset in range(0, max(1, flow.bytes), LONGEST_MESSAGE_BYTES):
+            length = min(flow.bytes - offset, LONGEST_MESSAGE_BYTES)
             self._messages_left += 1
             self._runtime.write(
-                channel, (self._source, offset), (self._target, offset), length, on_written
+                channel,
+                (self._source, offset),
+                (self._target, offset),
+                length,
+                on_written,
+                immediate,
             )
 
     def verify(self, save: Path | None = None) -> None:
@@ -62,15 +67,11 @@ class Transfer:
             sent = call(flow.src, nic_calls.fingerprint, self._source)
             flow.verified = sent == call(flow.dst, nic_calls.fingerprint, self._target)
             if not flow.verified:
-                flow.error = "the bytes received differ from those sent"
+                flow.error = WRONG_BYTES
             if save is not None:
                 call(flow.dst, nic_calls.save_region, self._target, save)
         call(flow.src, nic_calls.deregister, self._source)
         call(flow.dst, nic_calls.deregister, self._target)
-
-    def _log(self, event: str, time_ps: int, channel: Channel, **details: object) -> None:
-        ends = {"src": f"nic{channel.src}", "dst": f"nic{channel.dst}", "src_qp": channel.src_qp}
-        self._runtime.log.add(time_ps, event, **ends, **details)
 
 
 class Writes(Workload):

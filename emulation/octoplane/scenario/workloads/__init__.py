@@ -12,6 +12,10 @@ from octoplane.scenario.fields import NicName, Spec, Time
 from octoplane.scenario.limits import MOST_HELD_BYTES, require_at_most
 from octoplane.workloads.base import Workload
 
+MOST_PHASES = 1_000_000
+# Writes whose sizes are worked out before the run.
+MOST_PLANNED_WRITES = 5_000_000
+
 
 @dataclass
 class Setting:

@@ -1,0 +1,83 @@
+"""`kind: training`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from octoctl.errors import InputError
+from octoctl.sizing.training import MODELS, Job, Shape, model_named
+from octoplane.scenario.fields import Share, Spec, written
+from octoplane.scenario.limits import MOST_FLOWS, require_at_most
+from octoplane.scenario.workloads import MOST_PHASES, MOST_PLANNED_WRITES, GroupSpec, Setting
+from octoplane.workloads.base import Workload
+
+Count = Annotated[int, Field(ge=1, le=1 << 24)]
+
+
+class ShapeSpec(Spec):
+    layers: Count
+    hidden: Count
+    sequence: Count
+
+
+def _by_name(value: Any) -> Any:
+    try:
+        return asdict(model_named(value)) if isinstance(value, str) else value
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+class TrainingSpec(GroupSpec):
+    """Steps of a transformer on tp × dp × pp NICs, one GPU behind each. `dp` defaults to as many
+    replicas as fit, `tflops` is what a GPU sustains, and `scale` shrinks bytes and compute."""
+
+    kind: Literal["training"]
+    model: Annotated[ShapeSpec, BeforeValidator(_by_name)]
+    tp: Count = 1
+    dp: Count | None = None
+    pp: Count = 1
+    ep: Count = 1
+    steps: Count = 1
+    microbatches: Count = 1
+    batch: Count = 1
+    topk: Count = 2
+    tflops: float = Field(default=400, ge=1e-3, le=1e9)
+    scale: Share = written("100%")
+
+    def job(self, nics: int) -> Job:
+        dp = self.dp or max(1, nics // (self.tp * self.pp))
+        shape = Shape(**self.model.model_dump())
+        return Job(shape, self.tp, dp, self.pp, self.ep, self.microbatches, self.batch, self.topk)
+
+    def build(self, setting: Setting) -> Workload:
+        from octoplane.workloads.training import Training
+        from octoplane.workloads.training_step import StepBuilder
+
+        ranks = self.members(setting.fabric)
+        job = self.job(len(ranks))
+        if job.gpus > len(ranks) or (self.ranks is not None and job.gpus < len(ranks)):
+            have = "the fabric has" if self.ranks is None else "ranks lists"
+            raise InputError(
+                f"tp × dp × pp is {job.tp} × {job.dp} × {job.pp} = {job.gpus} GPUs, "
+                f"and {have} {len(ranks)} NICs"
+            )
+        if job.gpus == 1:
+            raise InputError("one GPU sends nothing; raise tp, dp or pp")
+        if not self.scale:
+            raise InputError("scale must be above 0")
+        self._check_limits(job, setting)
+        step, tail_ps = StepBuilder(job, ranks, self.tflops, self.scale).build()
+        name = next((name for name, shape in MODELS.items() if shape == job.shape), "custom")
+        return Training(name, job, step, tail_ps, self.steps, self.at)
+
+    def _check_limits(self, job: Job, setting: Setting) -> None:
+        phases = 2 * job.slots * (4 * job.stage_layers + 1) + 1
+        require_at_most(self.steps * phases, MOST_PHASES, "phases")
+        require_at_most(job.gpus * job.ep, MOST_FLOWS, "flows")
+        require_at_most(phases * job.gpus * job.ep, MOST_PLANNED_WRITES, "writes in a step")
+        held = (job.tp > 1) * job.activation_bytes + (job.dp > 1) * job.gradient_bytes
+        try:
+            setting.hold(round(job.gpus * held * self.scale))
+        except InputError as error:
+            raise InputError(f"{error}; shrink the job with a key such as scale: 0.1%") from None

@@ -1,0 +1,62 @@
+"""The numbers that rings reduce. These functions run where the NIC is.
+
+Every rank's input is one random vector times a weight of its own, in unsigned integers that
+wrap. So inputs take no memory, sums are exact in any order, and the right result is that
+vector times the sum of the weights.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from octoplane.nic.memory import Buffer
+from octoplane.nic.nic import Nic
+
+# Prime, so that a chunk placed any whole number of packets away meets different numbers.
+_PERIOD: Final = 65_521
+
+
+class Term(NamedTuple):
+    """Bytes `start` to `stop` of the vector that `seed` names, times `weight`."""
+
+    start: int
+    stop: int
+    seed: int
+    weight: int
+    element_bytes: int
+
+
+def fill(nic: Nic, key: int, term: Term) -> None:
+    _view(nic, key, term)[:] = _values(term)
+
+
+def add(nic: Nic, key: int, term: Term) -> None:
+    _view(nic, key, term)[:] += _values(term)
+
+
+def count_wrong(nic: Nic, key: int, terms: Sequence[Term]) -> int:
+    return sum(int(np.count_nonzero(_view(nic, key, term) != _values(term))) for term in terms)
+
+
+def _view(nic: Nic, key: int, term: Term) -> NDArray[Any]:
+    buffer = nic.regions[key]
+    assert isinstance(buffer, Buffer)
+    return np.frombuffer(buffer.data[term.start : term.stop], f"<u{term.element_bytes}")
+
+
+def _values(term: Term) -> NDArray[Any]:
+    width = term.element_bytes
+    first, count = (term.seed + term.start // width) % _PERIOD, (term.stop - term.start) // width
+    weight = np.array(term.weight % (1 << 8 * width), f"<u{width}")
+    period = _pool(width)[first : first + min(count, _PERIOD)] * weight
+    return np.resize(period, count)
+
+
+@cache
+def _pool(element_bytes: int) -> NDArray[Any]:
+    """Two periods, so that one can start anywhere."""
+    raw = np.random.default_rng(0).bytes(_PERIOD * element_bytes)
+    return np.frombuffer(raw * 2, f"<u{element_bytes}")
