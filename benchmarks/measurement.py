@@ -24,9 +24,13 @@ def at_most(name: str, value: float, target: float, unit: str) -> Measurement:
 
 
 def run(
-    scenario: str | dict[str, Any], backend: str = "virtual", slowdown: float | None = None
+    scenario: str | dict[str, Any],
+    backend: str = "virtual",
+    slowdown: float | None = None,
+    *,
+    must_succeed: bool = True,
 ) -> dict[str, Any]:
     result = run_plan(make_plan(open_scenario(scenario)), RunOptions(backend, slowdown))
-    if not result["ok"]:
+    if must_succeed and not result["ok"]:
         raise SystemExit(f"{scenario} failed on {backend}")
     return result

@@ -1,4 +1,49 @@
 """Octoplane: a lab for AI training fabrics.
 
-Data flows one way: scenario, fabric and tables, back end, event log, result, report.
+The names in `__all__` are the whole public interface (see docs/api.md); every submodule is
+private. Inside, data flows one way: scenario, fabric and tables, back end, event log, result,
+report.
 """
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from octoctl.errors import InputError, LabError, OctoplaneError
+    from octoplane.api.lab import Lab, run
+    from octoplane.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
+    from octoplane.mrc.congestion import CongestionControl, PathProfile
+    from octoplane.mrc.ev import Ev, EvPolicy
+
+__all__ = [
+    "Completion",
+    "CongestionControl",
+    "Ev",
+    "EvInfo",
+    "EvPolicy",
+    "Fault",
+    "InputError",
+    "Lab",
+    "LabError",
+    "Memory",
+    "OctoplaneError",
+    "PathProfile",
+    "QueuePair",
+    "run",
+]
+
+# Searched in order on first use, so that the command line does not pay for Scapy.
+_HOMES = (
+    "octoctl.errors",
+    "octoplane.mrc.congestion",
+    "octoplane.mrc.ev",
+    "octoplane.api.verbs",
+    "octoplane.api.lab",
+)
+
+
+def __getattr__(name: str) -> object:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := importlib.import_module(home), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'octoplane' has no attribute '{name}'")

@@ -45,6 +45,9 @@ class Endpoint(Receiver, Timer):
         self._probes_sent = 0
         self._status_id = 0
         self._refresh_ps = NEVER
+        # For the controller: Clustermapper's prober, and the round trips of probes it asked for.
+        self.loop_prober: Timer | None = None
+        self.probe_results: list[int | None] = []
 
     @staticmethod
     def of(nic: Nic) -> "Endpoint":

@@ -36,6 +36,14 @@ def save_region(nic: Nic, key: int, path: Path) -> None:
         raise LabError(f"cannot write {path}: {error.strerror}") from None
 
 
+def read_region(nic: Nic, key: int, offset: int, length: int) -> bytes:
+    return nic.regions[key].read(offset, length)
+
+
+def write_region(nic: Nic, key: int, offset: int, data: bytes) -> None:
+    nic.regions[key].write(offset, data)
+
+
 def fingerprint(nic: Nic, key: int) -> str:
     return nic.regions[key].fingerprint()
 

@@ -3,9 +3,9 @@
 import operator
 from functools import reduce
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from octoplane.discovery import modules_of
 from octoplane.scenario import fabrics, faults, transports, workloads
@@ -25,6 +25,13 @@ def _any_kind(package: ModuleType, default: str | None = None) -> Any:
         and "kind" in getattr(model, "model_fields", ())
     ]
     return Annotated[reduce(operator.or_, models), Field(discriminator="kind"), with_kind(default)]
+
+
+def _clustermapper_mode(value: object) -> object:
+    word = str(value).lower()
+    if word not in ("true", "yes", "on", "false", "no", "off", "deny"):
+        raise ValueError(f"expected true, false or deny, not {word[:40]}")
+    return word
 
 
 if TYPE_CHECKING:
@@ -48,6 +55,8 @@ class Scenario(Spec):
     transport: AnyTransport = written({})
     workload: list[AnyWorkload] = Field(default=[])
     faults: list[AnyFault] = Field(default=[])
+    # `deny` also puts what it finds on the denylist.
+    clustermapper: Annotated[bool | Literal["deny"], BeforeValidator(_clustermapper_mode)] = False
 
     @field_validator("version")
     @classmethod

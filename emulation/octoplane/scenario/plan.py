@@ -1,5 +1,7 @@
 """From a scenario to the objects that run it."""
 
+import json
+import math
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,8 @@ import yaml
 from octoctl.faults.outage import Outage
 from octoctl.p4rt.program import compile_program, load_compiled
 from octoplane.backends.base import Blueprint
+from octoplane.clustermapper.service import Clustermapper
+from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.service import Service
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
@@ -39,13 +43,17 @@ class Plan:
         if not flows:
             return len(self.blueprint.fabric.nics)
         # In an incast the receiver sets the pace, once the first windows have been trimmed.
-        return min(len({flow.src for flow in flows}), 3 * len({flow.dst for flow in flows}))
+        senders = min(len({flow.src for flow in flows}), 3 * len({flow.dst for flow in flows}))
+        # Four NICs' probes are about as many packets as one NIC's data.
+        probing = len(self.blueprint.fabric.nics) if self.scenario.clustermapper else 0
+        return senders + math.ceil(probing / 4)
 
 
 def open_scenario(source: str | Path | dict[str, Any]) -> Document:
     """A file, the name of a bundled scenario, or a scenario's keys and values."""
     if isinstance(source, dict):
-        return Document(yaml.safe_dump(source, sort_keys=False), "scenario", Path.cwd())
+        plain = json.loads(json.dumps(source, default=str))
+        return Document(yaml.safe_dump(plain, sort_keys=False), "scenario", Path.cwd())
     return Document.read(find_scenario(source))
 
 
@@ -83,5 +91,9 @@ def make_plan(
     program = load_compiled() if p4 is None else compile_program(p4)
     blueprint = Blueprint(fabric, transport, program, seed)
     services = [*scenario.fabric.services(fabric), *scenario.transport.services(fabric)]
+    if scenario.clustermapper:
+        if not isinstance(transport, MrcTransport):
+            raise document.error(("clustermapper",), "clustermapper needs MRC's source routes")
+        services.append(Clustermapper(deny=scenario.clustermapper == "deny"))
     name = Path(document.name).stem
     return Plan(name, document.text, scenario, blueprint, workloads, outages, services)

@@ -1,0 +1,1 @@
+"""The public Python interface, which `octoplane` exports. docs/api.md describes it."""
