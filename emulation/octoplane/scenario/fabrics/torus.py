@@ -1,0 +1,62 @@
+"""`kind: torus`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.torus import CubeFabric, Links, build_torus
+from octoctl.torus.cubes import Cube
+from octoctl.torus.dor import parse_order
+from octoctl.torus.geometry import Torus, parse_shape
+from octoctl.torus.routes import Policy, Routing
+from octoplane.pod.route_keeper import RouteKeeper
+from octoplane.runtime.service import Service
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fields import Duration, Rate, Time, written
+
+
+def _shape(value: object) -> str:
+    return "x".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _policy(value: object) -> str:
+    return str(value).lower().replace("optimized", "optimised")
+
+
+Shape = Annotated[str, BeforeValidator(_shape)]
+
+
+class CubesSpec(FabricSpec):
+    """What a torus and a pod have in common."""
+
+    routing: Annotated[Policy, BeforeValidator(_policy)] = "optimised"
+    order: str | None = None
+    reroute_delay: Time = written("10us")
+    link_rate: Rate = written("100Gb/s")
+    link_delay: Duration = written("1us")
+
+    def _routing(self) -> Routing:
+        return Routing(self.routing, None if self.order is None else parse_order(self.order))
+
+    def _links(self) -> Links:
+        return Links(self.link_rate, self.link_delay)
+
+
+class TorusSpec(CubesSpec):
+    """A torus of cubes joined through optical circuit switches. `cube` is their edge."""
+
+    kind: Literal["torus"]
+    shape: Shape = "2x2x4"
+    twisted: bool = False
+    cube: int | None = Field(default=None, ge=1)
+
+    def build(self, directory: Path) -> Fabric:
+        torus = Torus(parse_shape(self.shape), self.twisted)
+        cube = Cube.fitting(torus) if self.cube is None else Cube(self.cube)
+        return build_torus(torus, cube, self._routing(), self._links())
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        assert isinstance(fabric, CubeFabric)
+        return [RouteKeeper(fabric, self.reroute_delay)]
