@@ -1,0 +1,135 @@
+"""A fabric of any shape, from lists of hosts, switches and links."""
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, zip_longest
+
+import networkx as nx
+
+from octoctl.errors import InputError, suggest
+from octoctl.routing.graph import Gate, GraphRouter, Mesh
+from octoctl.routing.usid import MAX_PLANES
+from octoctl.topology.fabric import Fabric, Wire
+from octoctl.topology.graph_cabling import Cabling
+
+# Routing keeps a table of all switches for each switch that traffic goes to.
+MOST_SWITCHES = 2048
+_NIC_NAME = re.compile(r"nic(\d+)")
+
+
+@dataclass(frozen=True)
+class Link:
+    a: str
+    b: str
+    rate_bps: int
+    delay_ps: int
+
+
+class GraphFabric(Fabric):
+    """Its NICs also answer to the names that their hosts had."""
+
+    def __init__(self, router: GraphRouter, hosts: Sequence[str]) -> None:
+        super().__init__("graph", router)
+        self.nic_of = {host: self.add_nic() for host in hosts}
+        for host, nic in self.nic_of.items():
+            self.graph.nodes[nic]["label"] = host
+
+    def nic_number(self, name: str) -> int:
+        nic = self.nic_of.get(name, name)
+        if not self.is_nic(nic) and not _NIC_NAME.fullmatch(name):
+            hint = suggest(name, self.nic_of) or f"; the first is {next(iter(self.nic_of))}"
+            raise InputError(f"no host named {name}{hint}")
+        return super().nic_number(nic)
+
+    def wires_between(self, a: str, b: str) -> list[Wire]:
+        return super().wires_between(self.nic_of.get(a, a), self.nic_of.get(b, b))
+
+
+def build_graph(
+    hosts: Sequence[str], switches: Sequence[str], links: Sequence[Link]
+) -> GraphFabric:
+    """Hosts become NICs in the order given, and their links become ports in the order given.
+    Every link must end on a switch."""
+    hosts = _numbered(hosts, switches)
+    if len(switches) > MOST_SWITCHES:
+        raise InputError(f"it has {len(switches):,} switches, and the limit is {MOST_SWITCHES:,}")
+    trunks: list[Link] = []
+    ports: dict[str, list[Link]] = {host: [] for host in hosts}
+    for link in links:
+        if link.b in ports:
+            ports[link.b].append(Link(link.b, link.a, link.rate_bps, link.delay_ps))
+        else:
+            ports.get(link.a, trunks).append(link)
+    core: nx.Graph[str] = nx.Graph()
+    core.add_nodes_from(switches)
+    core.add_edges_from((link.a, link.b) for link in trunks)
+    _line_up_planes(core, ports)
+
+    gates: list[list[Gate]] = []
+    router = GraphRouter(Mesh(), gates)
+    fabric = GraphFabric(router, hosts)
+    places = _places(core, ports)
+    for switch in switches:
+        if switch not in places:
+            raise InputError(f"no host can reach {switch}; link it to the rest, or remove it")
+        fabric.add_switch(switch, plane=places[switch][0], tier=places[switch][1])
+    cabling = Cabling(fabric, router.mesh)
+    for host, own in ports.items():
+        nic = fabric.nic_of[host]
+        gates.append([cabling.attach(nic, link.b, link.rate_bps, link.delay_ps) for link in own])
+    for link in trunks:
+        cabling.trunk(link.a, link.b, link.rate_bps, link.delay_ps)
+    return fabric
+
+
+def _numbered(hosts: Sequence[str], switches: Sequence[str]) -> Sequence[str]:
+    """A name such as nic3 must go on meaning NIC 3."""
+    if len(hosts) < 2:
+        raise InputError(f"a fabric needs at least two hosts, and this has {len(hosts)}")
+    proper = [f"nic{number}" for number in range(len(hosts))]
+    if set(hosts) == set(proper):
+        return proper
+    for name, due in zip_longest([*hosts, *switches], proper):
+        if _NIC_NAME.fullmatch(name) and name != due:
+            raise InputError(
+                f"{name} would be taken for another NIC; "
+                f"name the hosts nic0 to {proper[-1]}, or give {name} another name"
+            )
+    return hosts
+
+
+def _line_up_planes(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> None:
+    """Port p reaches port p, so sort each host's ports by the island of switches they lead to."""
+    islands = {switch: n for n, part in enumerate(nx.connected_components(core)) for switch in part}
+    served = Counter(island for own in ports.values() for island in {islands[x.b] for x in own})
+    kinds: dict[tuple[int, ...], str] = {}
+    for host, own in ports.items():
+        if not 1 <= len(own) <= MAX_PLANES:
+            raise InputError(f"host {host} has {len(own)} links; a NIC has 1 to {MAX_PLANES} ports")
+        own.sort(key=lambda link: (-served[islands[link.b]], islands[link.b]))
+        kinds.setdefault(tuple(islands[link.b] for link in own), host)
+    for (mine, host), (theirs, other) in combinations(kinds.items(), 2):
+        if not any(map(operator.eq, mine, theirs)):
+            raise InputError(
+                f"no path of switches joins {host} and {other} on ports of the same number, "
+                "and hosts do not forward"
+            )
+
+
+def _places(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> dict[str, tuple[int, int]]:
+    """Each switch's plane and tier: the port number of the nearest NIC, and how far it is."""
+    places: dict[str, tuple[int, int]] = {}
+    for own in ports.values():
+        for plane, link in enumerate(own):
+            places.setdefault(link.b, (plane, 1))
+    queue = list(places)
+    for switch in queue:
+        plane, tier = places[switch]
+        for neighbour in core[switch]:
+            if neighbour not in places:
+                places[neighbour] = (plane, tier + 1)
+                queue.append(neighbour)
+    return places

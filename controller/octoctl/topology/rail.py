@@ -1,0 +1,97 @@
+"""The rail-optimised fat-tree, and the fat-tree wired by node.
+
+A NIC here stands for a GPU. Its port 0 is its network adapter and its port 1 is NVLink.
+NICs do not forward, so with PXN each GPU also gets a small switch, `gpu-<n>`, that lets the
+others of its node reach its cable from the NVSwitch.
+"""
+
+from dataclasses import dataclass
+
+from octoctl.routing.graph import Gate
+from octoctl.routing.rail import RailRouter
+from octoctl.sizing.rail import RailTree
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.graph_cabling import Cabling
+from octoctl.units import NS
+
+NETWORK_PLANE = 0
+NVLINK_PLANE = 1
+
+# NVLink stays inside a rack. A GPU and its own small switch are one device.
+_NVLINK_DELAY_PS = 100 * NS
+_OWN_SWITCH_DELAY_PS = NS
+
+
+def leaf_name(tree: RailTree, leaf: int) -> str:
+    if tree.wiring == "node":
+        return f"leaf-{leaf}"
+    rail, unit = divmod(leaf, tree.units)
+    return f"r{rail}-leaf-{unit}"
+
+
+@dataclass(frozen=True)
+class Rail:
+    tree: RailTree
+    link_rate_bps: int
+    link_delay_ps: int
+    nvlink_rate_bps: int
+
+    @property
+    def has_nvlink(self) -> bool:
+        return self.tree.rails * self.tree.nvlink_nodes > 1
+
+    @property
+    def has_gpu_switches(self) -> bool:
+        return self.tree.pxn and self.tree.rails > 1
+
+    @property
+    def links(self) -> int:
+        inside = self.has_nvlink + 2 * self.has_gpu_switches
+        return sum(self.tree.cables) + inside * self.tree.gpus
+
+    def build(self) -> Fabric:
+        """Each switch gets a `layer`: gpu, nvswitch, leaf, spine or core."""
+        tree, router = self.tree, RailRouter(self.tree)
+        fabric = Fabric("rail", router)
+        cabling = Cabling(fabric, router.mesh)
+        leaf_tier = 1 + self.has_gpu_switches
+
+        def add(layer: str, tier: int, count: int, plane: int = NETWORK_PLANE) -> list[str]:
+            names = [
+                leaf_name(tree, index) if layer == "leaf" else f"{layer}-{index}"
+                for index in range(count)
+            ]
+            for name in names:
+                fabric.add_switch(name, plane=plane, tier=tier)
+                fabric.graph.nodes[name]["layer"] = layer
+            return names
+
+        nics = [fabric.add_nic() for _ in range(tree.gpus)]
+        leaves = add("leaf", leaf_tier, tree.leaves)
+        spines = add("spine", leaf_tier + 1, tree.spines)
+        cores = add("core", leaf_tier + 2, tree.cores)
+        own_switches = add("gpu", 1, tree.gpus * self.has_gpu_switches)
+        domains = (tree.domain_of(tree.gpus - 1) + 1) * self.has_nvlink
+        nvswitches = add("nvswitch", 1, domains, NVLINK_PLANE)
+
+        cable = (self.link_rate_bps, self.link_delay_ps)
+        nvlink = (self.nvlink_rate_bps, _NVLINK_DELAY_PS)
+        for gpu, nic in enumerate(nics):
+            leaf = leaves[tree.leaf_of(gpu)]
+            if own_switches:
+                router.network.append(self._attach_through(cabling, nic, own_switches[gpu], leaf))
+                cabling.link(own_switches[gpu], nvswitches[tree.domain_of(gpu)], *nvlink)
+            else:
+                router.network.append(cabling.attach(nic, leaf, *cable))
+            if nvswitches:
+                router.nvlink.append(cabling.attach(nic, nvswitches[tree.domain_of(gpu)], *nvlink))
+        for lower, upper in tree.spine_cables():
+            cabling.trunk(leaves[lower], spines[upper], *cable)
+        for lower, upper in tree.core_cables():
+            cabling.trunk(spines[lower], cores[upper], *cable)
+        return fabric
+
+    def _attach_through(self, cabling: Cabling, nic: str, own_switch: str, leaf: str) -> Gate:
+        first = cabling.attach(nic, own_switch, self.link_rate_bps, _OWN_SWITCH_DELAY_PS)
+        near, far = cabling.link(own_switch, leaf, self.link_rate_bps, self.link_delay_ps)
+        return Gate(leaf, (*first.inward, far), (near, *first.outward))

@@ -1,0 +1,63 @@
+"""`kind: rail`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from octoctl.errors import suggest
+from octoctl.sizing.rail import PRESETS, RailTree, Wiring, parse_ratio
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.rail import Rail
+from octoplane.runtime.service import Service
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fabrics.rail_traffic import RailTraffic
+from octoplane.scenario.fields import Duration, Rate, written
+from octoplane.scenario.limits import MOST_LINKS, require_at_most
+
+
+def _preset(value: Any) -> str:
+    name = str(value).lower().replace("_", "-").replace(" ", "-")
+    if name not in PRESETS:
+        hint = suggest(name, PRESETS) or f"; the presets are {', '.join(PRESETS)}"
+        raise ValueError(f"there is no {value}{hint}")
+    return name
+
+
+class RailSpec(FabricSpec):
+    """A rail-optimised fat-tree. `preset` gives `rails` and `nvlink_rate` their defaults."""
+
+    kind: Literal["rail"]
+    preset: Annotated[str, BeforeValidator(_preset)] = "dgx-h100"
+    nodes: int = Field(default=4, ge=1, le=MOST_LINKS)
+    rails: int | None = None
+    radix: int = RailTree.radix
+    oversubscription: Annotated[float, BeforeValidator(parse_ratio)] = 1
+    wiring: Annotated[Wiring, BeforeValidator(lambda value: str(value).lower())] = "rail"
+    pxn: bool = False
+    link_rate: Rate = written("400Gb/s")
+    link_delay: Duration = written("1us")
+    nvlink_rate: Rate | None = None
+
+    @property
+    def tree(self) -> RailTree:
+        preset = PRESETS[self.preset]
+        return RailTree(
+            self.nodes,
+            preset.rails if self.rails is None else self.rails,
+            self.radix,
+            self.oversubscription,
+            self.wiring,
+            self.pxn,
+            preset.nvlink_nodes,
+            preset.downlinks,
+        )
+
+    def build(self, directory: Path) -> Fabric:
+        nvlink_rate = self.nvlink_rate or PRESETS[self.preset].nvlink_rate_bps
+        rail = Rail(self.tree, self.link_rate, self.link_delay, nvlink_rate)
+        require_at_most(rail.links, MOST_LINKS, "links")
+        return rail.build()
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        return [RailTraffic(self.tree)]

@@ -1,0 +1,71 @@
+"""The result's `rail` key: where the bytes went, and whom each fault cut off."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from octoctl.faults.outage import Outage
+from octoctl.sizing.rail import RailTree
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.rail import NETWORK_PLANE
+from octoplane.engine.core import Engine
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.service import Service
+from octoplane.workloads.base import Flow
+
+_LAYERS = ("nvswitch", "leaf", "spine", "core")
+_TO_LEAF = ("gpu", "leaf")
+
+
+class RailTraffic(Service):
+    def __init__(self, tree: RailTree) -> None:
+        self._tree = tree
+
+    def prepare(self, runtime: Runtime) -> None:
+        """It only reads what a run leaves behind."""
+
+    def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
+        faults = [each.outage for each in runtime.outages if not each.outage.planned]
+        return {
+            "rail": {
+                **self._payload(flows),
+                "wire_bytes": _wire_bytes(runtime),
+                "nodes_hit": [self._nodes_hit(runtime.fabric, outage) for outage in faults],
+            }
+        }
+
+    def _payload(self, flows: Sequence[Flow]) -> dict[str, int]:
+        tree = self._tree
+        totals = dict.fromkeys(("nvlink", "rail_local", "cross_rail", "pxn", "spine"), 0)
+        for flow in flows:
+            src, dst = flow.src, flow.dst
+            if flow.finish_ps is None:
+                continue
+            if tree.domain_of(src) == tree.domain_of(dst):
+                totals["nvlink"] += flow.bytes
+                continue
+            totals["cross_rail" if (src - dst) % tree.rails else "rail_local"] += flow.bytes
+            totals["pxn"] += flow.bytes * (tree.exit_of(src, dst) != src)
+            totals["spine"] += flow.bytes * tree.uses_spines(src, dst)
+        return {f"{name}_bytes": total for name, total in totals.items()}
+
+    def _nodes_hit(self, fabric: Fabric, outage: Outage) -> int:
+        """Nodes in which a GPU's own way to its leaf is among the outage's links."""
+        nodes = set()
+        for wire in fabric.both_ways(outage.wires):
+            src, layers = wire.src, fabric.graph.nodes
+            if fabric.is_nic(src.node) and src.port == NETWORK_PLANE:
+                nodes.add(fabric.nic_number(src.node) // self._tree.rails)
+            elif (layers[src.node].get("layer"), layers[wire.dst.node].get("layer")) == _TO_LEAF:
+                nic = fabric.ports(src.node)[0].dst.node
+                nodes.add(fabric.nic_number(nic) // self._tree.rails)
+        return len(nodes)
+
+
+def _wire_bytes(runtime: Runtime) -> dict[str, int]:
+    """As the cables counted them on the way into each layer, with headers and answers."""
+    fabric, totals = runtime.fabric, dict.fromkeys(_LAYERS, 0)
+    for wire, counted in zip(fabric.wires, runtime.backend.cables(Engine.wire_totals), strict=True):
+        near, far = fabric.graph.nodes[wire.src.node], fabric.graph.nodes[wire.dst.node]
+        if far.get("layer") in totals and near["tier"] <= far["tier"]:
+            totals[far["layer"]] += counted.bytes
+    return totals
