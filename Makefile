@@ -1,12 +1,18 @@
 PYTHON ?= python3
 BACKEND ?= auto
+PORT ?= 8791
+LINK ?= nic0 p0-t0-0
 VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := mnexec:mininet ifconfig:net-tools ip:iproute2 ethtool:ethtool tshark:tshark \
 	unshare:util-linux
+# Ubuntu's Chromium is a snap, which a test run should not install.
+BROWSER_PACKAGE := $(if $(shell grep -x ID=debian /etc/os-release 2>/dev/null),chromium:chromium)
+VAGRANT := cd vagrant && PORT=$(PORT) vagrant
 
 .DEFAULT_GOAL := help
-.PHONY: help setup packages demo test lint bench p4 corpus lock
+.PHONY: help setup packages demo live paper test lint bench chaos soak p4 corpus lock \
+	vm-up vm-demo vm-test vm-live vm-wireshark vm-halt
 
 help: ## List these targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -27,7 +33,14 @@ $(VENV)/.installed: pyproject.toml requirements.lock | packages
 demo: setup ## Move data through the 8-plane fabric while a link flaps and a switch reboots
 	$(BIN)/octoplane run demo --backend $(BACKEND)
 
+live: setup ## Keep a lab up, with a browser page to break and repair it from
+	$(BIN)/octoplane up --backend $(BACKEND) --port $(PORT) --open
+
+paper: setup ## Run the published MRC experiments and set our figures beside theirs
+	$(BIN)/octoplane paper
+
 test: setup ## Run the tests
+	@PYTHON=$(PYTHON) sh scripts/install-packages.sh $(BROWSER_PACKAGE)
 	$(BIN)/pytest
 
 lint: setup ## Run ruff and mypy
@@ -38,6 +51,12 @@ lint: setup ## Run ruff and mypy
 bench: setup ## Measure goodput, failover and speed against their targets
 	$(BIN)/python -m benchmarks
 
+chaos: setup ## Run 1,000 seeded random fault schedules on virtual time
+	$(BIN)/python -m benchmarks.chaos
+
+soak: setup ## Keep a lab up for ten minutes under random faults, watching memory and disk
+	$(BIN)/python -m benchmarks.soak
+
 p4: setup ## Compile p4src/ into p4src/compiled/ (needs p4c)
 	$(BIN)/python -c 'from octoctl.p4rt.program import refresh_compiled as r; r()'
 
@@ -47,3 +66,22 @@ corpus: setup ## Record BMv2's answers to the test corpus (needs BMv2)
 lock: ## Pin the dependencies of pyproject.toml in requirements.lock (needs uv)
 	uv pip compile --quiet --universal --python-version 3.10 --extra dev --no-header \
 		--no-annotate pyproject.toml --output-file requirements.lock
+
+vm-up: ## Start the VM, which has p4c and BMv2 (needs Vagrant)
+	$(VAGRANT) up
+
+vm-demo: vm-up ## Run the demo in the VM; results appear in runs/
+	$(VAGRANT) ssh -c 'make -C /octoplane demo'
+
+vm-test: vm-up ## Run the tests in the VM
+	$(VAGRANT) ssh -c 'make -C /octoplane test'
+
+vm-live: vm-up ## Keep a lab up in the VM, with its page on this machine's loopback
+	export TUNNEL=1; $(VAGRANT) ssh -c 'cd /octoplane && octoplane up --port $(PORT)'
+
+vm-wireshark: ## Show LINK of the VM's running lab in this machine's Wireshark
+	$(VAGRANT) ssh --no-tty -c 'octoplane capture $(LINK)' | \
+		wireshark -X lua_script:$(CURDIR)/emulation/octoplane/wire/mrc.lua -k -i -
+
+vm-halt: ## Stop the VM
+	$(VAGRANT) halt
