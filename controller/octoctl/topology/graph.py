@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
 
@@ -14,9 +14,11 @@ from octoctl.routing.graph import Gate, GraphRouter, Mesh
 from octoctl.routing.usid import MAX_PLANES
 from octoctl.topology.fabric import Fabric, Wire
 from octoctl.topology.graph_cabling import Cabling
+from octoctl.topology.layout import Point
 
 # Routing keeps a table of all switches for each switch that traffic goes to.
 MOST_SWITCHES = 2048
+_MOST_SPRUNG_SWITCHES = 150
 _NIC_NAME = re.compile(r"nic(\d+)")
 
 
@@ -33,6 +35,8 @@ class GraphFabric(Fabric):
 
     def __init__(self, router: GraphRouter, hosts: Sequence[str]) -> None:
         super().__init__("graph", router)
+        # What its source had that it has not.
+        self.left_out: list[str] = []
         self.nic_of = {host: self.add_nic() for host in hosts}
         for host, nic in self.nic_of.items():
             self.graph.nodes[nic]["label"] = host
@@ -49,7 +53,10 @@ class GraphFabric(Fabric):
 
 
 def build_graph(
-    hosts: Sequence[str], switches: Sequence[str], links: Sequence[Link]
+    hosts: Sequence[str],
+    switches: Sequence[str],
+    links: Sequence[Link],
+    positions: Mapping[str, Point],
 ) -> GraphFabric:
     """Hosts become NICs in the order given, and their links become ports in the order given.
     Every link must end on a switch."""
@@ -82,6 +89,10 @@ def build_graph(
         gates.append([cabling.attach(nic, link.b, link.rate_bps, link.delay_ps) for link in own])
     for link in trunks:
         cabling.trunk(link.a, link.b, link.rate_bps, link.delay_ps)
+    if not positions and any(places[link.a][1] == places[link.b][1] for link in trunks):
+        positions = _spread_out(core)
+    for node, position in positions.items():
+        fabric.graph.nodes[fabric.nic_of.get(node, node)]["position"] = position
     return fabric
 
 
@@ -133,3 +144,10 @@ def _places(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> dict[str, tu
                 places[neighbour] = (plane, tier + 1)
                 queue.append(neighbour)
     return places
+
+
+def _spread_out(core: "nx.Graph[str]") -> dict[str, Point]:
+    """Links within a tier would all be drawn along one line."""
+    sprung = len(core) <= _MOST_SPRUNG_SWITCHES and nx.is_connected(core)
+    found = nx.kamada_kawai_layout(core) if sprung else nx.circular_layout(core)
+    return {switch: (round(float(x), 4), round(float(y), 4)) for switch, (x, y) in found.items()}

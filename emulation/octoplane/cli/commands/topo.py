@@ -1,0 +1,93 @@
+"""`octoplane topo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from octoctl.errors import InputError
+
+if TYPE_CHECKING:
+    from octoctl.topology.fabric import Fabric
+
+_MOST_NAMES = 8
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--out",
+    "outs",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="Its ending gives the format: .svg, .json (node-link), .clab.yml, .graphml or .dot. "
+    "May be repeated. The default is an SVG named after SOURCE.",
+)
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
+    """Draw a fabric, or export it.
+
+    SOURCE is a scenario, the name of a bundled one, node-link JSON or a containerlab file.
+    """
+    from octoctl.topology.export import writer_for
+    from octoplane.runtime.folder import write_whole
+    from octoplane.scenario.catalogue import find_scenario
+
+    path = find_scenario(source)
+    name = path.stem.removesuffix(".clab")
+    writers = {out: writer_for(out.name) for out in outs or [Path(f"{name}.svg")]}
+    for out in writers:
+        if out.exists() and out.samefile(path):
+            raise InputError(f"{out} is the source; give --out another name")
+        if out.exists() and not force:
+            raise InputError(f"{out} exists; add --force to replace it")
+    fabric = _fabric_in(path)
+    _describe(fabric)
+    for out, writer in writers.items():
+        text = writer(fabric, name)
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(out, text)
+        except OSError as error:
+            raise InputError(f"cannot write {out}: {error.strerror}") from None
+        click.echo(f"Wrote {out}")
+
+
+def _fabric_in(path: Path) -> "Fabric":
+    from octoplane.scenario.document import Document
+    from octoplane.scenario.fabrics.graph import GraphSpec
+    from octoplane.scenario.model import Scenario
+    from octoplane.scenario.topology_files.formats import is_topology
+    from octoplane.scenario.validation import validate
+
+    if is_topology(Document.read(path, fold_keys=False)):
+        return GraphSpec(kind="graph", file=path.name).build(path.parent)
+    document = Document.read(path)
+    scenario = validate(Scenario, document, {} if document.data is None else document.data)
+    with document.blame("fabric"):
+        return scenario.fabric.build(document.directory)
+
+
+def _describe(fabric: "Fabric") -> None:
+    from octoctl.topology.drawing import caption
+    from octoctl.topology.graph import GraphFabric
+
+    click.echo(caption(fabric))
+    tiers = dict(fabric.graph.nodes(data="tier"))
+    for tier in sorted({tiers[switch] for switch in fabric.switches}):
+        click.echo(f"Tier {tier}: {_some([s for s in fabric.switches if tiers[s] == tier])}")
+    if isinstance(fabric, GraphFabric):
+        if renamed := [f"{host} = {nic}" for host, nic in fabric.nic_of.items() if host != nic]:
+            click.echo(f"Hosts: {_some(renamed)}")
+        if fabric.left_out:
+            click.echo(f"Left out: {', '.join(fabric.left_out)}")
+
+
+def _some(names: list[str]) -> str:
+    if len(names) <= _MOST_NAMES:
+        return ", ".join(names)
+    return f"{', '.join(names[: _MOST_NAMES - 1])} ... {names[-1]} ({len(names):,} in all)"
+
+
+COMMANDS = (topo,)

@@ -1,0 +1,36 @@
+"""networkx's node-link JSON. Its list of links is `edges` or, before networkx 3.6, `links`."""
+
+from typing import Any
+
+from octoplane.scenario.document import Document, Location
+from octoplane.scenario.topology_files.sketch import Node, Sketch, name_of, position_of
+
+
+def read_node_link(document: Document) -> Sketch:
+    sketch, data = Sketch(document), document.data
+    if str(data.get("directed")).lower() == "true":
+        raise document.error(
+            ("directed",), "links carry both ways; save the graph after to_undirected()"
+        )
+    if "edges" in data and "links" in data:
+        raise document.error(("links",), "it has both edges and links; keep one")
+
+    def required(entry: dict[str, Any], key: str, location: Location) -> str:
+        if entry.get(key) is None or isinstance(entry[key], dict):
+            raise document.error(location, f"an entry of {location[0]} needs a name as its {key}")
+        return name_of(entry[key])
+
+    for number, listed in enumerate(sketch.listed(data["nodes"], ("nodes",), "nodes")):
+        location = ("nodes", number)
+        node = sketch.mapping(listed, location, "a node")
+        role = node.get("role") or node.get("type") or node.get("kind")
+        position = position_of(node.get("pos") or node.get("position"))
+        name = required(node, "id", location)
+        sketch.add_node(Node(name, location, role and name_of(role), position=position))
+    key = "links" if "links" in data else "edges"
+    for number, listed in enumerate(sketch.listed(data.get(key), (key,), key)):
+        location = (key, number)
+        edge = sketch.mapping(listed, location, "a link")
+        a, b = (required(edge, end, location) for end in ("source", "target"))
+        sketch.add_link(a, b, location, edge)
+    return sketch
