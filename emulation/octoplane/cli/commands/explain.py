@@ -1,0 +1,39 @@
+"""`octoplane explain`."""
+
+from pathlib import Path
+
+import click
+
+_COLOURS = {"trouble": "red", "reaction": "yellow", "hop": "cyan"}
+
+
+@click.command()
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--psn", type=click.IntRange(0, 0xFF_FFFF), metavar="N", help="The packet to follow.")
+@click.option("--flow", metavar="SRC:DST[:QP]", help="Whose packet, such as nic0:nic2.")
+def explain(directory: Path, psn: int | None, flow: str | None) -> None:
+    """Tell one packet's story from the run in DIR.
+
+    Without --psn, list the packets that were lost or sent again.
+    """
+    from octoplane.explain import account
+
+    if psn is None:
+        for text in account.overview(directory, flow):
+            click.echo(text)
+        return
+
+    def on_replay() -> None:
+        click.echo("The run has no capture, so it is being replayed.", err=True)
+
+    told = account.explain(directory, psn, flow, on_replay)
+    src, dst, src_qp, dst_qp = told.flow
+    click.secho(f"PSN {psn} of {src} (QP {src_qp}) → {dst} (QP {dst_qp})", bold=True)
+    for line in told.lines:
+        text = click.style(line.text, fg=_COLOURS.get(line.tone))
+        click.echo(f"{line.time_us:12.3f} µs  {text}")
+    for remark in told.remarks:
+        click.echo(remark)
+
+
+COMMANDS = (explain,)
