@@ -2,6 +2,7 @@
 //
 // A switch knows its own uSIDs, its neighbours and its queue thresholds. It has no
 // idea of paths or failures: the sending NIC writes the whole path into the packet.
+// Only the RoCE baseline, whose packets carry no path, is routed hop by hop.
 #include <core.p4>
 #include <v1model.p4>
 
@@ -9,6 +10,7 @@
 #include "parser.p4"
 #include "validate.p4"
 #include "usid.p4"
+#include "ecmp.p4"
 #include "classify.p4"
 #include "trim.p4"
 #include "queue.p4"
@@ -25,7 +27,11 @@ control FabricIngress(inout headers_t hdr, inout metadata_t meta,
 
         Validate.apply(hdr, meta, std);
         if (meta.drop_reason == DROP_NONE) {
-            Usid.apply(hdr, meta, std);
+            if (hdr.udp.isValid() && hdr.ipv6.dst[127:96] != LOCATOR) {
+                Ecmp.apply(hdr, meta, std);
+            } else {
+                Usid.apply(hdr, meta, std);
+            }
         }
         if (meta.drop_reason == DROP_NONE) {
             Classify.apply(hdr, meta, std);

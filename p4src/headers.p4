@@ -7,8 +7,10 @@ typedef bit<19>  depth_t;  // in packets, as wide as v1model's deq_qdepth
 typedef bit<3>   drop_reason_t;
 
 const bit<32> MAX_PORTS = 512;
+const bit<32> LOCATOR   = 0xfcbbbb00;
 
 const bit<16> ETHERTYPE_IPV6 = 0x86dd;
+const bit<8>  PROTO_UDP      = 17;
 const bit<8>  PROTO_ROUTING  = 43;
 const bit<8>  ROUTING_SRH    = 4;
 const bit<32> ETHERNET_BYTES = 14;
@@ -68,9 +70,17 @@ header segment_t {
     bit<128> container;
 }
 
+header udp_t {
+    bit<16> src_port;
+    bit<16> dst_port;
+    bit<16> length;
+    bit<16> checksum;
+}
+
 struct headers_t {
     ethernet_t       ethernet;
     ipv6_t           ipv6;
+    udp_t            udp;
     srh_t            srh;
     later_segments_t later_segments;
     segment_t        next_segment;

@@ -13,9 +13,15 @@ parser FabricParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
     state ipv6 {
         packet.extract(hdr.ipv6);
         transition select(hdr.ipv6.next_header) {
+            PROTO_UDP: udp;
             PROTO_ROUTING: srh;
             default: accept;
         }
+    }
+
+    state udp {
+        packet.extract(hdr.udp);
+        transition accept;
     }
 
     state srh {

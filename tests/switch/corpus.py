@@ -8,7 +8,8 @@ import random
 
 from octoctl.p4rt.entry import Match, TableEntry
 from octoctl.routing import dscp
-from octoctl.routing.usid import mac, sid
+from octoctl.routing.usid import mac, nic_address, sid
+from octoplane.roce.frames import WRITE_MIDDLE, Framer
 from octoplane.wire import formats
 from octoplane.wire.path_header import PathHeader
 
@@ -33,6 +34,16 @@ ENTRIES = [
     entry("queue_limits", 3, "set_limits", 0, 0, 1000, dscp.TRIMMED),
     entry("ecn_ramp", 0, "set_ramp", 7, 22),
     entry("ecn_ramp", 1, "set_ramp", 0, 0),
+    # NICs 1 to 3 hash over all the ports, over three, and over more members than there are.
+    # NIC 4 is unreachable, and NIC 5 unknown.
+    entry("route", nic_address(1), "set_group", 7, PORTS, 0x9E3779B1),
+    entry("route", nic_address(2), "set_group", 7, 3, 0xFFFFFFFF),
+    entry("route", nic_address(3), "set_group", 7, PORTS + 2, 1),
+    entry("route", nic_address(4), "unreachable"),
+    *(
+        TableEntry("ecmp_member", (Match(7), Match(port)), "route_to", (port, mac(n)))
+        for port, n in enumerate(NEXT)
+    ),
 ]
 
 
@@ -52,8 +63,19 @@ def _valid(rng):
     return frame(usids, rng.choice(CLASSES), payload, rng.randrange(1 << 24))
 
 
-def _damaged(rng):
-    data = bytearray(_valid(rng))
+def roce_framer(dst=1, source_port=0xC000, src=0):
+    return Framer(src=src, dst=dst, peer_qp=17, source_port=source_port, plane=0, gateway=OWN)
+
+
+def _roce(rng):
+    dst = rng.choice([1, 1, 1, 2, 2, 3, 3, 4, 5])
+    framer = roce_framer(dst, rng.randrange(1 << 16), rng.randrange(1000))
+    data = framer.data(WRITE_MIDDLE, rng.randrange(1 << 24), False, rng.randbytes(8))
+    return rng.choice([data, data, data, framer.ack(1, 0x1F, 1), framer.cnp()])
+
+
+def _damaged(rng, make=_valid):
+    data = bytearray(make(rng))
     choice = rng.randrange(5)
     if choice == 0:
         del data[rng.randrange(14, min(len(data), 160)) :]
@@ -70,4 +92,6 @@ def _damaged(rng):
 def frames():
     """Each as (ingress port, frame)."""
     rng = random.Random(2025)
-    return [(rng.randrange(PORTS), rng.choice([_valid, _damaged])(rng)) for _ in range(500)]
+    mrc = [(rng.randrange(PORTS), rng.choice([_valid, _damaged])(rng)) for _ in range(500)]
+    roce = [_damaged(rng, _roce) if n % 3 == 0 else _roce(rng) for n in range(200)]
+    return mrc + [(rng.randrange(PORTS), data) for data in roce]

@@ -11,6 +11,7 @@ from octoctl.p4rt.program import Program
 from octoctl.topology.fabric import End, Fabric
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic, Outputs
+from octoplane.nic.pause import PausePolicy, Pausing
 from octoplane.nic.port import Port
 from octoplane.nic.transport import Transport
 
@@ -26,6 +27,10 @@ class Blueprint:
     transport: Transport
     program: Program
     seed: int
+
+    @property
+    def pause(self) -> PausePolicy | None:
+        return self.transport.pause if isinstance(self.transport, Pausing) else None
 
     def entries(self, switch: str) -> list[TableEntry]:
         return self.transport.switch_entries(self.fabric, switch)

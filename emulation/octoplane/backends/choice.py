@@ -19,6 +19,20 @@ class Choice(NamedTuple):
     reason: str
 
 
+def can_pause(backend: str) -> bool:
+    return backend != "bmv2"
+
+
+def _misfit(backend: str, blueprint: Blueprint | None) -> str | None:
+    pause = blueprint.pause if blueprint else None
+    if pause and pause.required and not can_pause(backend):
+        return (
+            "BMv2 cannot pause a queue, so it has no PFC; "
+            "use the native or virtual back end, or leave out `pfc: true`"
+        )
+    return None
+
+
 def obstacle(backend: str) -> str | None:
     """Why a back end cannot run here, and what to do about it; None if it can."""
     if find_compiler() is None:
@@ -41,16 +55,17 @@ def obstacle(backend: str) -> str | None:
     return seal.obstacle()
 
 
-def choose_backend(wanted: str) -> Choice:
+def choose_backend(wanted: str, blueprint: Blueprint | None = None) -> Choice:
+    """With a blueprint, only a back end that can run it will do."""
     if wanted != "auto":
         if wanted not in BACKENDS:
             raise InputError(f"no back end named {wanted}{suggest(wanted, ('auto', *BACKENDS))}")
-        if why := obstacle(wanted):
+        if why := _misfit(wanted, blueprint) or obstacle(wanted):
             raise InputError(f"the {wanted} back end cannot run: {why}")
         return Choice(wanted, "as asked")
     reason = "BMv2 is installed"
     for name in BACKENDS:
-        why = obstacle(name)
+        why = _misfit(name, blueprint) or obstacle(name)
         if why is None:
             return Choice(name, reason)
         reason = f"{name} cannot run: {why}"
@@ -66,6 +81,8 @@ def open_backend(
     capture_fd: int | None = None,
 ) -> Backend:
     """`senders`, the most NICs that send at once, sets the default slowdown."""
+    if why := _misfit(name, blueprint):
+        raise InputError(f"the {name} back end cannot run: {why}")
     if name == "virtual":
         return VirtualBackend(blueprint, capture_fd)
     slowdown = slowdown or default_slowdown(name, blueprint, senders)

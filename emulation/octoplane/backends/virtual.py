@@ -31,9 +31,12 @@ class VirtualBackend(Backend):
         self._engine = engine = Engine(blueprint.seed, capture_fd)
         self._devices = {switch: Device(engine) for switch in fabric.switches}
         # A port has the number of the wire that leaves it.
+        pause = blueprint.pause
         for wire in fabric.wires:
             device = self._devices.get(wire.src.node)
             engine.add_port(device=device.index if device else -1, rate_bps=wire.rate_bps)
+            if device and pause:
+                engine.set_pause(wire.index, pause.xoff, pause.xon)
         for wire in fabric.wires:
             engine.add_wire(wire, wire.index, fabric.reverse(wire).index)
         for switch in fabric.switches:

@@ -53,6 +53,9 @@ class Pace(NamedTuple):
     total_late_ps: int = 0
     worst_late_ps: int = 0
     in_flight: int = 0
+    # Pause frames at switch ports, which the P4 program's counters leave out.
+    pauses_received: int = 0
+    pauses_sent: int = 0
 
 
 class Engine:
@@ -75,6 +78,10 @@ class Engine:
     ) -> int:
         """Ports are numbered from 0 in the engine, and in order within their device."""
         return int(self.c.engine_add_port(self.handle, device, rate_bps, ifindex, is_nic))
+
+    def set_pause(self, port: int, xoff: int, xon: int) -> None:
+        """Turn PFC on at a switch's port, before any traffic. The thresholds count frames."""
+        self.c.engine_set_pause(self.handle, port, xoff, xon)
 
     def add_wire(self, wire: Wire, src_port: int, dst_port: int) -> None:
         """Wires must be added in the order of their indices."""
@@ -134,6 +141,10 @@ class Engine:
         numbers = _zeros(self._wires * len(WireTotals._fields))
         self.c.engine_wire_totals(self.handle, address(numbers))
         return _rows(WireTotals, numbers, len(WireTotals._fields))
+
+    def pause_frames(self) -> int:
+        """How many have entered the wires, counting those that resume."""
+        return int(self.c.engine_pause_frames(self.handle))
 
     def take_losses(self) -> list[Loss]:
         losses: list[Loss] = []

@@ -14,6 +14,8 @@ _SIGNATURES = {
     "engine_free": "p>",
     "engine_add_device": "p>i",
     "engine_add_port": "piiii>i",
+    "engine_set_pause": "piii>",
+    "engine_pause_frames": "p>i",
     "engine_add_wire": "piiiis>i",
     "engine_rewire": "piis>",
     "engine_watch": "pii>",

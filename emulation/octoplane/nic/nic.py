@@ -11,6 +11,7 @@ from octoctl.routing.usid import nic_address
 from octoctl.units import NEVER, WIRE_OVERHEAD_BYTES
 from octoplane.nic.events import Completed, NicCounters, Note
 from octoplane.nic.memory import Region
+from octoplane.nic.pause import QUANTUM_BYTES, PauseTimer, pause_quanta
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import QueuePair, Receiver, Sender, Timer
 from octoplane.wire.packet import Packet, Rejected, describe
@@ -52,12 +53,13 @@ class Nic:
         self.usable_mask = (1 << len(ports)) - 1
         self._address = nic_address(number).to_bytes(16, "big")
         self._frames = outputs.frames
-        self._usable = list(ports)
+        self._data_ports = list(ports)
         self._ready: list[Sender] = []
         self._transmit_ps = NEVER
         self._timers: list[tuple[int, int, Timer]] = []
         self._timers_armed = 0
         self._keys_issued = 0
+        self._pause_timer = PauseTimer(self._choose_data_ports)
 
     def register(self, region: Region) -> int:
         """Returns the key by which this NIC and its peers name the region."""
@@ -82,6 +84,11 @@ class Nic:
                 raise Rejected("unknown QP")
             receiver.receive(packet, port, now)
         except Rejected as reason:
+            # Looked for only here, where it costs other frames nothing.
+            if (quanta := pause_quanta(frame)) is not None:
+                port.paused_until_ps = now + int(quanta * QUANTUM_BYTES * port.ps_per_byte)
+                self._choose_data_ports()
+                return
             self.counters.rejected += 1
             if self.counters.rejected <= _REJECTIONS_DESCRIBED:
                 self.note("rejected", reason=str(reason), frame=describe(frame, self.udp_port))
@@ -139,14 +146,24 @@ class Nic:
         self.outputs.notes.append(Note(self.now_ps, event, {"nic": self.name, **details}))
 
     def _on_ports_changed(self) -> None:
-        self._usable = [port for port in self.ports if port.carrier and not port.denied]
-        self.usable_mask = sum(1 << port.plane for port in self._usable)
+        self.usable_mask = sum(1 << p.plane for p in self.ports if p.carrier and not p.denied)
+        self._choose_data_ports()
         for receiver in self.receivers.values():
             receiver.on_ports_changed(self.now_ps)
 
+    def _choose_data_ports(self) -> None:
+        self._data_ports = []
+        for port in self.ports:
+            if port.paused_until_ps > self.now_ps:
+                self.arm(self._pause_timer, port.paused_until_ps)
+            elif self.usable_mask >> port.plane & 1:
+                self._data_ports.append(port)
+        if self._ready:
+            self._transmit_ps = self.deadline_ps = self.now_ps
+
     def _transmit(self, now: int) -> int:
         """Offer each free port, the longest idle first. Returns when to do so again."""
-        ready, ports = self._ready, self._usable
+        ready, ports = self._ready, self._data_ports
         if len(ports) > 1:
             ports.sort(key=_FREE_TIME)
         again_ps = NEVER

@@ -11,6 +11,7 @@ class Port:
         "denied",
         "free_ps",
         "handle",
+        "paused_until_ps",
         "plane",
         "ps_per_byte",
         "rate_bps",
@@ -25,6 +26,7 @@ class Port:
         self.free_ps = 0
         self.carrier = True
         self.denied = False
+        self.paused_until_ps = 0
         # Each port takes the QPs in its own rotation. With one rotation for all, two QPs
         # would split the ports between them instead of sharing each.
         self.turn = 0

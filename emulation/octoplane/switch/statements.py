@@ -71,6 +71,10 @@ class Statements:
             low, high = operand(1), operand(2)
             draw = f"{low} + next_random(&state->random) % ({high} - {low} + 1)"
             return f"if ({low} <= {high}) {self.assign(names[0], draw)}"
+        if op == "modify_field_with_hash_based_offset":
+            base, size = operand(1), operand(3)
+            offset = f"({size} ? {self._hash(names[2])} % {size} : 0)"
+            return self.assign(names[0], f"{base} + {offset}")
         if op == "count":
             first, size = layout.counters[names[0]]
             cell = f"state->counters[{first} + (uint32_t){operand(1)}]"
@@ -82,6 +86,23 @@ class Statements:
             guard, cell = self._register(names[0], operand(1))
             return f"{guard} {cell} = {operand(2)} & {mask(layout.register_bits[names[0]])};"
         raise unsupported(f"the primitive {op}")
+
+    def _hash(self, name: str) -> str:
+        layout = self._layout
+        calculation = next(c for c in layout.document["calculations"] if c["name"] == name)
+        if calculation["algo"] != "crc32":
+            raise unsupported(f"the hash algorithm {calculation['algo']}")
+        metadata = {header["name"] for header in layout.document["headers"] if header["metadata"]}
+        crc = "UINT32_MAX"
+        for part in calculation["input"]:
+            if part["type"] != "field" or layout.field(*part["value"])[1] % 8:
+                raise unsupported("a hash of anything but fields of whole bytes")
+            header = part["value"][0]
+            value, bits = layout.field(*part["value"])
+            # BMv2 leaves out the fields of an invalid header.
+            valid = "1" if header in metadata else layout.valid(header)
+            crc = f"crc32_field({crc}, {value}, {valid} * {bits // 8})"
+        return f"(value_t)(uint32_t)~{crc}"
 
     def _register(self, name: str, index: str) -> tuple[str, str]:
         first, size = self._layout.registers[name]

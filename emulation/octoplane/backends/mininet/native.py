@@ -27,9 +27,14 @@ class _Daemon:
         self._fabric = fabric = blueprint.fabric
         self._engine = engine = Engine(blueprint.seed)
         self._targets = {switch: Target(Device(engine)) for switch in fabric.switches}
+        pause = blueprint.pause
         for switch, target in self._targets.items():
             for wire, ifindex in zip(fabric.ports(switch), network.ifindices(switch), strict=True):
-                engine.add_port(device=target.device.index, rate_bps=wire.rate_bps, ifindex=ifindex)
+                port = engine.add_port(
+                    device=target.device.index, rate_bps=wire.rate_bps, ifindex=ifindex
+                )
+                if pause:
+                    engine.set_pause(port, pause.xoff, pause.xon)
         tap = Tap(_RING_FRAMES)
         tap.set_clock(monotonic_ns(), slowdown)
         engine.start(tap)

@@ -64,6 +64,7 @@ static void note_restored(engine_t *engine, wire_t *wire, const frame_t *frame) 
 void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame) {
     wire->totals.frames++;
     wire->totals.bytes += frame->length;
+    if (frame->length == PAUSE_BYTES) engine->pause_frames += is_pause(frame);
     capture_frame(engine, wire, frame);
     for (size_t i = 0; i < wire->outages.count; i++)
         if (!wire->outages.items[i]->over) strike(engine, wire, wire->outages.items[i], frame);

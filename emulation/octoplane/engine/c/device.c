@@ -36,12 +36,21 @@ static frame_t *deparse(frame_t *frame, const uint8_t *headers, uint32_t header_
     return frame;
 }
 
-/* Takes the next frame through egress and sends it. Returns false if none was waiting. */
-static bool transmit(engine_t *engine, port_t *port) {
+static void put_on_wire(engine_t *engine, port_t *port, frame_t *frame) {
+    port->free_ps = engine->now_ps + serialisation_ps(frame->length, port->rate_bps);
+    if (port->wire) cable_enter(engine, port->wire, frame);
+    else wall_output(engine, port, frame);
+}
+
+/* Takes the next frame through egress and sends it. Returns false if none could go. */
+static bool transmit(engine_t *engine, port_t *port, bool paused) {
     fifo_t *queue = &port->queues[PRIORITIES - 1];
     while (!queue->count)
         if (queue-- == port->queues) return false;
+    bool is_data = queue == &port->queues[DATA_PRIORITY];
+    if (is_data && paused) return false;
     frame_t *frame = fifo_pop(queue);
+    if (is_data && frame->port->pause.xoff) pause_count(engine, frame->port, -1);
     frame->packet.deq_depth = queue->count;
     frame->packet.egress_us = engine->now_ps / PS_PER_US;
 
@@ -54,24 +63,45 @@ static bool transmit(engine_t *engine, port_t *port) {
         frame_free(frame);
         return true;
     }
-    frame = deparse(frame, headers, header_bytes);
-    port->free_ps = engine->now_ps + serialisation_ps(frame->length, port->rate_bps);
-    if (port->wire) cable_enter(engine, port->wire, frame);
-    else wall_output(engine, port, frame);
+    put_on_wire(engine, port, deparse(frame, headers, header_bytes));
     return true;
 }
 
+/* Has the port woken when it can next send something. */
+void device_plan(engine_t *engine, port_t *port) {
+    int64_t due_ps = port->pause.tell_ps;
+    for (int priority = 0; priority < PRIORITIES; priority++) {
+        int64_t open_ps = priority == DATA_PRIORITY ? port->pause.until_ps : 0;
+        if (port->queues[priority].count && open_ps < due_ps) due_ps = open_ps;
+    }
+    if (due_ps < port->free_ps) due_ps = port->free_ps;
+    if (due_ps < engine->now_ps) due_ps = engine->now_ps;
+    if (due_ps < port->wake_ps)
+        schedule(engine, &engine->events, port->wake_ps = due_ps, DEQUEUE, port);
+}
+
+static void serve(engine_t *engine, port_t *port) {
+    while (port->free_ps <= engine->now_ps) {
+        if (port->pause.tell_ps <= engine->now_ps) put_on_wire(engine, port, pause_frame(engine, port));
+        else if (!transmit(engine, port, port->pause.until_ps > engine->now_ps)) break;
+    }
+    device_plan(engine, port);
+}
+
 void device_dequeue(engine_t *engine, port_t *port) {
-    while (port->free_ps <= engine->now_ps && transmit(engine, port)) {}
-    port->draining = false;
-    for (int priority = 0; priority < PRIORITIES; priority++)
-        port->draining |= port->queues[priority].count > 0;
-    if (port->draining) schedule(engine, &engine->events, port->free_ps, DEQUEUE, port);
+    if (port->wake_ps != engine->now_ps) return; /* an earlier event took its place */
+    port->wake_ps = NEVER;
+    serve(engine, port);
 }
 
 void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
+    if (port->pause.xoff && pause_receive(engine, port, frame)) {
+        frame_free(frame);
+        return;
+    }
     device_t *device = port->device;
     packet_t *packet = &frame->packet;
+    frame->port = port;
     *packet = (packet_t){.data = frame->data,
                          .length = frame->length,
                          .truncate = UINT32_MAX,
@@ -89,12 +119,13 @@ void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
     port_t *out = device->ports.items[packet->egress_port];
     packet->enq_depth = out->queues[packet->priority].count;
     fifo_push(&out->queues[packet->priority], frame);
-    if (!out->draining) device_dequeue(engine, out);
+    if (port->pause.xoff && packet->priority == DATA_PRIORITY) pause_count(engine, port, +1);
+    if (out->wake_ps > out->free_ps) serve(engine, out);
 }
 
 static void flush(engine_t *engine, device_t *device) {
     for (size_t i = 0; i < device->ports.count; i++) {
-        while (transmit(engine, device->ports.items[i])) {}
+        while (transmit(engine, device->ports.items[i], false)) {}
     }
 }
 

@@ -13,8 +13,12 @@ API int64_t engine_add_port(engine_t *engine, int64_t device, int64_t rate_bps, 
                             int64_t is_nic) {
     engine_enter(engine);
     port_t *port = checked(calloc(1, sizeof *port));
-    *port = (port_t){
-        .id = engine->ports.count, .rate_bps = rate_bps, .ifindex = ifindex, .is_nic = is_nic};
+    *port = (port_t){.id = engine->ports.count,
+                     .rate_bps = rate_bps,
+                     .ifindex = ifindex,
+                     .is_nic = is_nic,
+                     .wake_ps = NEVER,
+                     .pause.tell_ps = NEVER};
     APPEND(engine->ports, port);
     if (device >= 0) {
         port->device = engine->devices.items[device];

@@ -21,8 +21,10 @@
 
 enum {
     PRIORITIES = 2,
+    DATA_PRIORITY = 0,
     WIRE_OVERHEAD_BYTES = 24,
     MAX_FRAME_BYTES = 16384,
+    PAUSE_BYTES = 60,
     BATCH_FRAMES = 64,
 };
 
@@ -40,7 +42,7 @@ enum {
 
 typedef struct frame {
     struct frame *next;
-    struct port *port;  /* where it enters the engine */
+    struct port *port;  /* where it enters the engine, then each switch */
     int64_t arrives_ps; /* at the end of the wire that it is on */
     int64_t born_ps;    /* when a NIC sent it */
     uint8_t *data;
@@ -56,6 +58,15 @@ typedef struct {
     uint32_t count;
 } fifo_t;
 
+/* Priority flow control at one switch port. It is off while `xoff` is 0. */
+typedef struct {
+    uint32_t xoff, xon; /* thresholds on `held` */
+    uint32_t held;      /* data frames that came in by this port and are still queued */
+    bool asking;        /* the neighbour should be paused */
+    int64_t tell_ps;    /* when a pause frame is next due, or NEVER */
+    int64_t until_ps;   /* the neighbour has paused this port's data until then */
+} pause_t;
+
 typedef struct port {
     int64_t id;
     struct device *device;
@@ -64,8 +75,9 @@ typedef struct port {
     bool is_nic;
     struct wire *wire; /* leaving */
     int64_t rate_bps, free_ps;
-    bool draining; /* a DEQUEUE event is pending */
+    int64_t wake_ps; /* of the DEQUEUE event that counts, or NEVER */
     fifo_t queues[PRIORITIES];
+    pause_t pause;
 } port_t;
 
 typedef struct {
@@ -129,6 +141,7 @@ typedef struct {
 /* How well the wall clock was kept, and frames exchanged with the kernel. */
 typedef struct {
     int64_t received, sent, timed, total_late_ps, worst_late_ps, in_flight;
+    int64_t pauses_received, pauses_sent; /* by switch ports; the P4 program sees neither */
 } pace_t;
 
 typedef struct {
@@ -151,6 +164,7 @@ typedef struct {
     int capture_errno;
     uint32_t capture_interfaces;
     fifo_t watched;
+    int64_t pause_frames; /* that entered a wire */
 
     tap_t *tap;
     ARRAY(port_t *) by_ifindex;
@@ -191,7 +205,14 @@ void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame);
 /* device.c */
 void device_receive(engine_t *engine, port_t *port, frame_t *frame);
 void device_dequeue(engine_t *engine, port_t *port);
+void device_plan(engine_t *engine, port_t *port);
 void device_unload(device_t *device);
+
+/* pause.c */
+bool is_pause(const frame_t *frame);
+bool pause_receive(engine_t *engine, port_t *port, const frame_t *frame);
+void pause_count(engine_t *engine, port_t *port, int frames);
+frame_t *pause_frame(engine_t *engine, port_t *port);
 
 /* table.c */
 void table_clear(table_t *table);

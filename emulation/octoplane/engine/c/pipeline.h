@@ -111,6 +111,15 @@ static inline __attribute__((always_inline)) void put_bits(uint8_t *data, unsign
     }
 }
 
+/* Feeds a big-endian field to a CRC-32, which starts as all ones and ends inverted. */
+static inline uint32_t crc32_field(uint32_t crc, value_t value, unsigned bytes) {
+    while (bytes--) {
+        crc ^= (uint8_t)(value >> 8 * bytes);
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+    return crc;
+}
+
 static inline value_t shift_left(value_t value, value_t by) { return by < 128 ? value << by : 0; }
 static inline value_t shift_right(value_t value, value_t by) { return by < 128 ? value >> by : 0; }
 

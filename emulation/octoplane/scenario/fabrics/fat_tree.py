@@ -1,0 +1,29 @@
+"""`kind: fat_tree`."""
+
+from pathlib import Path
+from typing import Literal
+
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.fat_tree import FatTree
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fields import Duration, Rate, written
+from octoplane.scenario.limits import MOST_LINKS, require_at_most
+
+
+class FatTreeSpec(FabricSpec):
+    """A three-tier fat tree of `k`-port switches: by default k pods, and k/2 NICs on a T0."""
+
+    kind: Literal["fat_tree"]
+    k: int = 4
+    pods: int | None = None
+    nics_per_t0: int | None = None
+    planes: int = 1
+    link_rate: Rate = written("800Gb/s")
+    link_delay: Duration = written("1us")
+
+    def build(self, directory: Path) -> Fabric:
+        pods = self.k if self.pods is None else self.pods
+        nics_per_t0 = self.k // 2 if self.nics_per_t0 is None else self.nics_per_t0
+        tree = FatTree(self.planes, self.k, pods, nics_per_t0, self.link_rate, self.link_delay)
+        require_at_most(tree.links, MOST_LINKS, "links")
+        return tree.build()

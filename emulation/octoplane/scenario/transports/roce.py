@@ -1,0 +1,98 @@
+"""`kind: roce`. Settings left out are derived from the fabric's bandwidth and delay."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from octoctl.errors import InputError
+from octoctl.routing.tables import QueuePolicy
+from octoctl.topology.fabric import Fabric
+from octoctl.units import serialisation_ps
+from octoplane.nic.pause import PausePolicy
+from octoplane.roce.convergence import Convergence
+from octoplane.roce.frames import DATA_OVERHEAD_BYTES
+from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions
+from octoplane.roce.transport import RoceTransport
+from octoplane.runtime.service import Service
+from octoplane.scenario.fields import Duration, Name, Time, written
+from octoplane.scenario.limits import require_at_most
+from octoplane.scenario.transports import TransportSpec
+from octoplane.scenario.transports.mrc import Mtu, Packets
+
+_MOST_ROUTES = 2_000_000
+_MOST_DEPTH = (1 << 19) - 1  # depth_t in headers.p4
+_LEAST_BDP_PACKETS = 8
+_LEAST_TIMEOUT_EXPONENT = 5
+_RETRIES = 7
+# In bandwidth-delay products. Marking starts well before PFC does, so that DCQCN acts first.
+_ECN_MIN = 1
+_ECN_MAX = 16
+_XOFF = 4
+
+
+class RoceSpec(TransportSpec):
+    """RoCEv2 with ECMP, DCQCN and PFC. `queue`, `ecn_min` and `ecn_max` count packets."""
+
+    kind: Literal["roce"]
+    qps: int = Field(default=1, ge=1, le=MOST_QPS)
+    # None: wherever the back end can pause.
+    pfc: bool | None = None
+    converge: Time = written("1ms")
+    cc: Name = "dcqcn"
+    mtu: Mtu = 4096
+    queue: Packets | None = None
+    ecn_min: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    ecn_max: Packets | None = None
+    timeout: Duration | None = None
+
+    def build(self, fabric: Fabric, directory: Path) -> RoceTransport:
+        require_at_most(len(fabric.nics) * len(fabric.switches), _MOST_ROUTES, "ECMP routes")
+        if self.cc not in ("dcqcn", "none"):
+            raise InputError(f"cc must be dcqcn or none, not {self.cc}")
+        if self.queue is not None and self.pfc is not False:
+            raise InputError("queue needs `pfc: false`: with PFC, queues are sized to lose nothing")
+        frame_bytes = self.mtu + DATA_OVERHEAD_BYTES
+        round_trip_ps = fabric.longest_round_trip_ps(frame_bytes)
+        packet_ps = serialisation_ps(frame_bytes, fabric.ports(fabric.nics[0])[0].rate_bps)
+        bdp = max(_LEAST_BDP_PACKETS, math.ceil(round_trip_ps / packet_ps))
+        radix = max(len(fabric.ports(switch)) for switch in fabric.switches)
+        xoff = min(_XOFF * bdp, _MOST_DEPTH)
+        # Room for all that is on a link while a pause crosses it, even in the shortest frames.
+        headroom = max(
+            (2 * wire.delay_ps + 2 * serialisation_ps(frame_bytes, wire.rate_bps))
+            // serialisation_ps(DATA_OVERHEAD_BYTES, wire.rate_bps)
+            for wire in fabric.wires
+        )
+        depth = self.queue or min(radix * (xoff + headroom + 1), _MOST_DEPTH)
+        pause = PausePolicy(xoff, max(0, xoff - bdp), bool(self.pfc))
+        timeout_ps = self._timeout_ps(round_trip_ps, radix * xoff * packet_ps)
+        options = RoceOptions(
+            mtu=self.mtu,
+            qps=self.qps,
+            dcqcn=self.cc == "dcqcn",
+            timeout_ps=timeout_ps,
+            patience_ps=self.converge + (_RETRIES + 1) * timeout_ps,
+        )
+        return RoceTransport(
+            options, self._queues(depth, bdp), None if self.pfc is False else pause
+        )
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        return [Convergence(self.converge)]
+
+    def _queues(self, depth: int, bdp: int) -> QueuePolicy:
+        ecn_max = self.ecn_max or max(min(_ECN_MAX * bdp, depth), (self.ecn_min or 0) + 1)
+        ecn_min = min(_ECN_MIN * bdp, ecn_max // 4) if self.ecn_min is None else self.ecn_min
+        if ecn_min >= ecn_max:
+            raise InputError(f"ecn_min ({ecn_min}) must be below ecn_max ({ecn_max})")
+        return QueuePolicy(depth, False, ecn_min, ecn_max)
+
+    def _timeout_ps(self, round_trip_ps: int, queue_ps: int) -> int:
+        """The default outlasts a queue that every port of a switch has filled."""
+        wanted_ps = self.timeout or round_trip_ps + queue_ps
+        if wanted_ps <= round_trip_ps:
+            raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
+        exponent = math.ceil(math.log2(wanted_ps / TIMEOUT_UNIT_PS))
+        return TIMEOUT_UNIT_PS << max(exponent, 0 if self.timeout else _LEAST_TIMEOUT_EXPONENT)
