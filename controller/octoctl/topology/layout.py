@@ -30,7 +30,7 @@ def plane_layouts(fabric: Fabric) -> dict[int, Layout]:
 
     It is empty if a link joins two planes, since no such picture could show that link.
     """
-    plane_of = dict(fabric.graph.nodes(data="plane"))
+    plane_of = {node: data["plane"] for node, data in fabric.graph.nodes.items()}
     members: defaultdict[int, dict[str, None]] = defaultdict(dict)
     for wire in fabric.wires:
         ends = (wire.src.node, wire.dst.node)

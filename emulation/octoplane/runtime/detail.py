@@ -21,7 +21,9 @@ def topology(fabric: Fabric) -> dict[str, Any]:
     """The fields of the `topology` event that draw the fabric."""
     pictures: dict[Any, Any] = plane_layouts(fabric) or {None: layout(fabric)}
     return {
-        "nodes": [{"name": name, "role": role} for name, role in fabric.graph.nodes(data="role")],
+        "nodes": [
+            {"name": name, "role": data["role"]} for name, data in fabric.graph.nodes.items()
+        ],
         "wires": [
             [wire.src.node, wire.src.port, wire.dst.node, wire.dst.port, wire.rate_bps / 1e9]
             for wire in fabric.wires

@@ -1,0 +1,110 @@
+// A lane over time for each plane's goodput, and lanes for queues, trims and resends.
+import { byId, gbps, most, number, rem, svg } from "dom.js";
+
+function tickStep(span, ticks) {
+  const power = 10 ** Math.floor(Math.log10(span / ticks));
+  return power * [1, 2, 5, 10].find((factor) => span / (power * factor) <= ticks);
+}
+
+export class Chart {
+  // `seek` takes the time that was clicked.
+  constructor(fabric, seek) {
+    this.root = byId("chart");
+    this.planesOfWire = (fabric.wires ?? []).map(([src, , dst]) =>
+      fabric.panels.find((panel) => src in panel.at && dst in panel.at)?.plane,
+    );
+    if (seek) {
+      this.root.classList.add("seeks");
+      this.root.onpointerdown = this.root.onpointermove = (event) => {
+        if (event.buttons) seek(this.timeAt(event.clientX - this.root.getBoundingClientRect().left));
+      };
+    }
+  }
+
+  lanes({ history }) {
+    const steps = (value) => history.map((now, n) => value(now, history[Math.max(0, n - 1)]));
+    const planes = history[0].planes.map((_, plane) => ({
+      name: `Plane ${plane}`,
+      plane,
+      unit: "Gb/s",
+      kind: "goodput",
+      values: steps((now, was) => gbps(now.planes[plane] - was.planes[plane], now.t - was.t)),
+    }));
+    const top = most(planes.map((lane) => most(lane.values)));
+    const perUs = (name) => steps((now, was) => (now[name] - was[name]) / (now.t - was.t || 1));
+    const others = [
+      { name: "Sent again", unit: "/µs", digits: 1, values: perUs("retransmits") },
+      { name: "Trimmed", unit: "/µs", digits: 1, values: perUs("trimmed") },
+    ];
+    if (history[0].queue !== null) {
+      others.push({ name: "Top queue", unit: "pkts", least: 8, values: steps((now) => now.queue) });
+    }
+    return [
+      ...planes.map((lane) => ({ ...lane, top, weight: Math.max(1, 4 / planes.length) })),
+      ...others.map((lane) => ({ ...lane, kind: "trouble", top: most(lane.values, lane.least), weight: 0.85 })),
+    ];
+  }
+
+  draw(view) {
+    const { clientWidth: width, clientHeight: height } = this.root;
+    const unit = rem();
+    const { history } = view;
+    const start = history[0].t;
+    const span = Math.max(history.at(-1).t - start, view.span ?? 0) || 1;
+    const [left, right, bottom] = [5.8 * unit, width - 6.4 * unit, height - 1.3 * unit];
+    this.x = (t) => left + Math.min(1, Math.max(0, (t - start) / span)) * (right - left);
+    this.timeAt = (x) => start + ((x - left) / (right - left)) * span;
+    const xs = history.map((totals) => this.x(totals.t).toFixed(1));
+    const bands = view.outages
+      .filter((outage) => !outage.planned)
+      .map((outage) => ({
+        from: this.x(outage.from),
+        until: this.x(outage.until ?? history.at(-1).t),
+        planes: new Set(outage.wires.map((wire) => this.planesOfWire[wire])),
+      }));
+
+    this.drawn = this.lanes(view);
+    const pitch = bottom / this.drawn.reduce((total, lane) => total + lane.weight, 0);
+    const parts = [];
+    let base = 0;
+    for (const lane of this.drawn) {
+      const high = pitch * lane.weight - 3;
+      base += high + 3;
+      const y = (value) => (base - (high * value) / (lane.top || 1)).toFixed(1);
+      const outline = lane.values.map((value, n) => `V${y(value)}H${xs[n]}`).join("");
+      // A fault that the picture cannot place is marked in every plane.
+      const own = bands.filter(({ planes }) =>
+        lane.kind === "goodput" && (planes.has(lane.plane) || planes.has(null) || !planes.size));
+      const boxes = (tall) => own.map(({ from, until }) =>
+        `M${from} ${base - high}h${Math.max(2, until - from)}v${tall}H${from}z`).join("");
+      const middle = { y: base - high / 2, "font-size": Math.min(0.95 * unit, high + 3) };
+      lane.reading = svg("text", { class: "reading", x: width, ...middle });
+      parts.push(
+        svg("rect", { class: "lane", x: left, y: base - high, width: right - left, height: high }),
+        svg("path", { class: "band", d: boxes(high) }),
+        svg("path", { class: lane.kind, d: `M${left} ${base}${outline}V${base}z` }),
+        svg("path", { class: "band-edge", d: boxes(0.18 * unit) }),
+        svg("text", { x: 0, ...middle }, lane.name),
+        lane.reading,
+      );
+    }
+    const step = tickStep(span, Math.max(2, (right - left) / (7 * unit)));
+    for (let t = Math.ceil(start / step) * step; t <= start + span; t += step) {
+      const label = step < 1000 ? `${number(t, step < 1 ? 2 : 0)} µs` : `${number(t / 1000)} ms`;
+      parts.push(svg("text", { class: "tick", x: this.x(t), y: height - 0.45 * unit }, label));
+    }
+    this.cursor = svg("line", { class: "cursor", y1: 0, y2: bottom + 3 });
+    const label = "Goodput of each plane, resends, trims and the deepest queue, over time";
+    this.root.replaceChildren(svg("svg", { role: "img", "aria-label": label }, ...parts, this.cursor));
+  }
+
+  show(view, index) {
+    const size = `${this.root.clientWidth} ${this.root.clientHeight}`;
+    if (view !== this.view || size !== this.size) this.draw(view);
+    Object.assign(this, { view, size });
+    for (const end of ["x1", "x2"]) this.cursor.setAttribute(end, this.x(view.history[index].t));
+    for (const lane of this.drawn) {
+      lane.reading.textContent = `${number(lane.values[index], lane.digits)} ${lane.unit}`;
+    }
+  }
+}

@@ -1,0 +1,65 @@
+// The side column: EV grids, queues and the event timeline.
+import { byId, html, most, number, redraw, time } from "dom.js";
+
+const STATES = { G: "GOOD", S: "SKIP", A: "ASSUMED_BAD", D: "DENIED" };
+const QUEUE_ROWS = 4;
+
+const empty = (text) => html("p", { class: "empty" }, text);
+
+export function showGrids({ grids, fabric }) {
+  const root = byId("evs");
+  const planes = fabric.plane_gbps.map((_, plane) => plane);
+  root.style.setProperty("--planes", planes.length);
+  root.classList.toggle("dense", grids.length > 6 || grids.some((grid) => grid.evs.length > 32));
+  redraw(root, grids, () => {
+    if (!grids.length) return [empty("No QP has EVs yet. Only MRC uses them.")];
+    const row = (name, cells) => html("div", { class: "qp" }, name, ...cells);
+    const heading = row(html("span", {}, "plane"), planes.map((plane) => html("div", {}, `${plane}`)));
+    heading.classList.add("heading");
+    const rows = grids.map(({ src, dst, qp, evs, states }) => {
+      const cells = planes.map(() => html("div"));
+      evs.forEach(([plane, path], n) => {
+        const title = `plane ${plane}, path ${path}: ${STATES[states[n]]}`;
+        cells[plane].append(html("i", { class: `ev ${states[n]}`, role: "img", title }));
+      });
+      return row(html("b", { title: `QP ${qp}` }, `${src} → ${dst}`), cells);
+    });
+    return [heading, ...rows];
+  });
+}
+
+export function showQueues(moment, deepest) {
+  if (!moment.wires) return;
+  const { queued, trimmed } = moment.wires;
+  const ports = Object.keys({ ...queued, ...trimmed })
+    .map((index) => moment.wire(index))
+    .filter((wire) => wire.queued > 1 || wire.trimmed)
+    .sort((a, b) => b.queued - a.queued || b.trimmed - a.trimmed)
+    .slice(0, QUEUE_ROWS);
+  redraw(byId("queues"), ports, () => {
+    if (!ports.length) return [empty("No port has a queue, and none has trimmed.")];
+    const max = most(ports.map((port) => port.queued), deepest);
+    return ports.map((port) =>
+      html(
+        "div",
+        { class: "port" },
+        html("span", {}, `${port.src} → ${port.dst}`),
+        html("progress", { max, value: port.queued, "aria-hidden": true }),
+        html("span", {}, `${number(port.queued)} queued`),
+        html("span", {}, `${number(port.trimmed)} trimmed`),
+      ),
+    );
+  });
+}
+
+// The newest line is at the top. With `seek`, a line leads to its time.
+export function showStory({ story }, until, seek) {
+  const lines = story.filter((line) => line.t <= until).reverse();
+  redraw(byId("story"), lines, () =>
+    lines.map(({ t, tone, text }) => {
+      const line = html("li", { class: tone }, html("time", {}, time(t)), html("span", {}, text));
+      if (seek) line.onclick = () => seek(t);
+      return line;
+    }),
+  );
+}

@@ -1,0 +1,203 @@
+// One plane's picture. A link stands for every wire between its two nodes.
+import { html, most, number, rem, set, sum, svg } from "dom.js";
+
+// From pale to deep blue, so that load reads by lightness and width, whatever the eyesight.
+const IDLE = [196, 205, 216];
+const HALF = [58, 150, 221];
+const FULL = [10, 42, 112];
+const LOAD_STEPS = 20;
+const ARROWS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+
+function loadColour(load) {
+  const [low, high, share] = load < 0.5 ? [IDLE, HALF, load * 2] : [HALF, FULL, load * 2 - 1];
+  return `rgb(${low.map((value, n) => Math.round(value + (high[n] - value) * share))})`;
+}
+
+function condition(outages) {
+  const faults = outages.filter((outage) => !outage.planned);
+  if (faults.some((fault) => fault.loss >= 1)) return "cut";
+  if (faults.length) return "lossy";
+  return outages.length ? "dark" : "up";
+}
+
+// The wires of a link, summed for each direction.
+export function directions(link, moment) {
+  const wires = link.wires.map((index) => moment.wire(index));
+  return link.ends.map((src, side) => {
+    const way = wires.filter((wire) => wire.src === src);
+    const total = (name) => [name, sum(way.map((wire) => wire[name]))];
+    const names = ["gbps", "capacity", "packets", "queued", "marked", "trimmed"];
+    return { src, dst: link.ends[1 - side], ...Object.fromEntries(names.map(total)) };
+  });
+}
+
+export class Panel {
+  // `hooks.point` and `hooks.choose` take an item: a link, a node or the plane.
+  constructor(picture, hooks) {
+    Object.assign(this, picture, { hooks });
+    this.rate = html("span", { class: "rate" });
+    this.name = html("button", {}, this.plane === null ? "All planes" : `Plane ${this.plane}`);
+    this.name.disabled = this.plane === null || !hooks.choose;
+    this.name.onclick = () => hooks.choose({ type: "plane", plane: this.plane });
+    this.canvas = svg("svg", { role: "group", "aria-label": this.name.textContent });
+    this.canvas.onkeydown = (event) => this.onKey(event);
+    this.element = html("div", { class: "panel" }, html("h3", {}, this.name, this.rate), this.canvas);
+    this.items = [];
+  }
+
+  build(moment) {
+    const focused = this.items.find((item) => item.element === document.activeElement);
+    const { width, height } = this.canvas.getBoundingClientRect();
+    const unit = rem();
+    const labels = this.labels();
+    const points = this.points(width, height, unit);
+    const wide = 0.5 * unit * (most([...labels.values()].map((label) => label.length)) + 1.4);
+    // Nodes shrink, and then lose their labels, until no two overlap.
+    let fit = 1;
+    const all = [...points.values()];
+    all.forEach(([x, y], n) => {
+      for (const [u, v] of all.slice(0, n)) {
+        const apart = Math.max(Math.abs(x - u) / wide, Math.abs(y - v) / (1.5 * unit));
+        fit = Math.min(fit, 0.92 * apart);
+      }
+    });
+    const box = { wide: Math.max(4, wide * fit), high: unit * Math.max(0.6, 1.45 * fit), fit };
+
+    const links = new Map();
+    moment.fabric.wires.forEach((_, index) => {
+      const { src, dst } = moment.wire(index);
+      if (src === dst || !points.has(src) || !points.has(dst)) return;
+      const key = JSON.stringify([src, dst].sort());
+      if (!links.has(key)) links.set(key, { type: "link", key, ends: [src, dst], wires: [] });
+      links.get(key).wires.push(index);
+    });
+    this.links = [...links.values()];
+    this.stroke = unit * Math.min(0.42, Math.max(0.13, Math.sqrt((width * height) / links.size) / unit / 11));
+    for (const link of this.links) this.drawLink(link, points, box);
+    const roles = new Map(moment.fabric.nodes.map((node) => [node.name, node.role]));
+    this.nodes = [...points].map(([name, point]) => {
+      const wires = this.links.filter((link) => link.ends.includes(name)).flatMap((link) => link.wires);
+      const node = { type: roles.get(name), key: name, name, wires };
+      return this.drawNode(node, point, labels.get(name), box, unit);
+    });
+    this.items = [...this.links, ...this.nodes];
+    for (const item of this.items) this.connect(item);
+    this.canvas.replaceChildren(...this.items.map((item) => item.element));
+    const first = this.items.find((item) => item.key === focused?.key) ?? this.items[0];
+    set(first.element, { tabindex: 0 });
+    if (focused) first.element.focus();
+  }
+
+  labels() {
+    const own = `p${this.plane}-`;
+    const label = (name) => (name.startsWith(own) ? name.slice(own.length) : name);
+    return new Map(Object.keys(this.at).map((name) => [name, label(name)]));
+  }
+
+  points(width, height, unit) {
+    const edge = Object.values(this.at).some(([x]) => x === 0 || x === 1) ? 2.4 * unit : 0;
+    const top = (edge ? 1.6 : 0.9) * unit;
+    const place = ([x, y]) => [edge + x * (width - 2 * edge), top + (1 - y) * (height - 2 * top)];
+    return new Map(Object.entries(this.at).map(([name, at]) => [name, place(at)]));
+  }
+
+  drawLink(link, points, box) {
+    const [[x1, y1], [x2, y2]] = link.ends.map((end) => points.get(end));
+    const length = Math.hypot(x2 - x1, y2 - y1) || 1;
+    const [dx, dy] = [(x2 - x1) / length, (y2 - y1) / length];
+    // A link that would run through another node, as round a torus, bows aside.
+    const blocked = [...points].some(([name, [x, y]]) => {
+      const along = (x - x1) * dx + (y - y1) * dy;
+      const aside = Math.abs((x - x1) * dy - (y - y1) * dx);
+      return !link.ends.includes(name) && along > 0 && along < length && aside < box.high / 6;
+    });
+    const bow = blocked ? box.high * 1.6 + Math.abs(dy) * box.wide * 0.7 + length / 40 : 0;
+    const [cx, cy] = [(x1 + x2) / 2 + dy * bow, (y1 + y2) / 2 - dx * bow];
+    const d = `M${x1} ${y1}Q${cx} ${cy} ${x2} ${y2}`;
+    const along = (t) =>
+      `translate(${(1 - t) ** 2 * x1 + 2 * t * (1 - t) * cx + t * t * x2} ` +
+      `${(1 - t) ** 2 * y1 + 2 * t * (1 - t) * cy + t * t * y2})`;
+    const arm = this.stroke * 1.25;
+    const cross = `M${-arm} ${-arm}L${arm} ${arm}M${-arm} ${arm}L${arm} ${-arm}`;
+    link.line = svg("path", { class: "wire", d });
+    link.queues = [0.28, 0.72].map((t) => svg("circle", { class: "queue", transform: along(t), r: 0 }));
+    link.element = svg(
+      "g",
+      { "data-link": link.ends.join(" ") },
+      svg("path", { class: "reach", d, "stroke-width": this.stroke * 3 }),
+      link.line,
+      // Off the middle, where links cross.
+      svg("path", { class: "cross", d: cross, transform: along(0.33), "stroke-width": arm * 0.7 }),
+      ...link.queues,
+    );
+  }
+
+  drawNode(node, [x, y], label, { wide, high, fit }, unit) {
+    const corner = node.type === "nic" ? high / 2 : high / 6;
+    node.element = svg(
+      "g",
+      { "data-node": node.name, transform: `translate(${x} ${y})` },
+      svg("rect", { x: -wide / 2, y: -high / 2, width: wide, height: high, rx: corner }),
+      fit > 0.55 ? svg("text", { "font-size": 0.86 * unit * fit }, label) : "",
+    );
+    return node;
+  }
+
+  connect(item) {
+    const { element } = item;
+    const acts = this.hooks.choose && item.type !== "nic";
+    set(element, { tabindex: -1, role: acts ? "button" : "img" });
+    element.onpointerenter = element.onfocus = () => this.hooks.point(item);
+    if (acts) element.onclick = () => this.hooks.choose(item);
+  }
+
+  // A plane is one stop for Tab, and the arrows move within it.
+  onKey(event) {
+    const at = this.items.findIndex((item) => item.element === event.target);
+    if (event.key in ARROWS) {
+      const next = this.items.at((at + ARROWS[event.key]) % this.items.length);
+      set(event.target, { tabindex: -1 });
+      set(next.element, { tabindex: 0 }).focus();
+    } else if (event.key === "Enter" || event.key === " ") {
+      event.target.onclick?.();
+    } else {
+      return;
+    }
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  show(moment) {
+    const rate = this.plane === null ? sum(moment.planeGbps) : moment.planeGbps[this.plane];
+    this.rate.textContent = `${number(rate ?? 0)} Gb/s`;
+    let troubled = false;
+    for (const link of this.links) {
+      const ways = directions(link, moment);
+      const load = most(ways.map((way) => (way.capacity ? way.gbps / way.capacity : 0)));
+      const shown = Math.round(Math.min(1, load) * LOAD_STEPS) / LOAD_STEPS;
+      const state = condition(moment.outagesOn(link.wires));
+      troubled ||= state === "cut" || state === "lossy";
+      set(link.element, {
+        class: `link ${state}`,
+        "data-load": load.toFixed(2),
+        "aria-label": `link ${link.ends.join(" to ")}, ${state}`,
+      });
+      const width = this.stroke * (state === "up" ? 0.25 + 0.75 * shown : 0.6);
+      set(link.line, { stroke: loadColour(shown), "stroke-width": width.toFixed(1) });
+      ways.forEach(({ queued }, side) => {
+        // One packet is no queue: it is waiting for the one on the wire.
+        const r = queued > 1 ? this.stroke * Math.min(2, 0.45 + Math.sqrt(queued) / 4) : 0;
+        set(link.queues[side], { r: r.toFixed(1) });
+      });
+    }
+    for (const node of this.nodes) {
+      const down = node.wires.every((wire) => condition(moment.outagesOn([wire])) === "cut");
+      const state = down && node.type === "switch" ? "cut" : "up";
+      set(node.element, {
+        class: `node ${node.type} ${state}`,
+        "aria-label": `${node.type} ${node.name}, ${state}`,
+      });
+    }
+    this.element.classList.toggle("troubled", troubled);
+  }
+}

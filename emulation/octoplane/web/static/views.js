@@ -1,0 +1,50 @@
+// Everything that the live page and the report have in common.
+import { Chart } from "chart.js";
+import { byId, most, number, sum, time } from "dom.js";
+import { FabricView } from "fabric.js";
+import { showGrids, showQueues, showStory } from "lists.js";
+import { Moment } from "moment.js";
+
+const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+function about(fabric) {
+  const size = [
+    counted(fabric.plane_gbps.length, "plane"),
+    counted(fabric.switches, "switch", "switches"),
+    counted(fabric.nics, "NIC"),
+  ];
+  const slowed = fabric.slowdown ? `, slowed ${number(fabric.slowdown)}×` : "";
+  return [
+    `${fabric.transport.toUpperCase()} on ${fabric.kind.replaceAll("_", " ")}: ${size.join(", ")}`,
+    `${fabric.backend}${slowed}`,
+    ...(fabric.wires ? [] : ["too large to draw"]),
+  ].join(" · ");
+}
+
+export class Views {
+  // `choose` takes a clicked link, switch or plane, and `seek` a clicked time.
+  constructor(fabric, { choose, seek }) {
+    Object.assign(this, { fabric, seek });
+    byId("about").textContent = about(fabric);
+    this.picture = new FabricView(fabric, choose);
+    this.chart = new Chart(fabric, seek);
+    new ResizeObserver(() => this.shown && this.show(...this.shown)).observe(byId("chart"));
+  }
+
+  show(view, index, until) {
+    this.shown = [view, index, until];
+    const moment = (this.moment = new Moment(this.fabric, view, index, until));
+    byId("goodput").textContent = `${number(sum(moment.planeGbps))} Gb/s`;
+    byId("faults").textContent = number(moment.faults.length);
+    byId("faults").classList.toggle("alarm", moment.faults.length > 0);
+    byId("retransmits").textContent = number(moment.totals.retransmits);
+    byId("trimmed").textContent = number(moment.totals.trimmed);
+    byId("clock").textContent = time(moment.totals.t);
+    if (view.outages.some((outage) => outage.planned)) byId("dark-key").hidden = false;
+    this.picture.show(moment);
+    this.chart.show(view, index);
+    showGrids(moment);
+    showQueues(moment, most(view.history.map((totals) => totals.queue), 8));
+    showStory(view, moment.until, this.seek);
+  }
+}

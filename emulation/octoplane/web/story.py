@@ -1,0 +1,108 @@
+"""The event timeline: the log in sentences, with a burst of like events as one line."""
+
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from octoplane.runtime.event_log import Event
+
+_MOST_NAMES = 3
+_EV_CHANGES = {
+    "ASSUMED_BAD": ("warn", "retired"),
+    "DENIED": ("warn", "denied"),
+    "GOOD": ("good", "put to use"),
+}
+
+
+@dataclass
+class _Line:
+    """If it has a `noun`, the line starts with a count of those."""
+
+    t_us: float
+    until_us: float
+    tone: str
+    noun: str
+    text: str
+    count: int = 0
+    nics: dict[str, None] = field(default_factory=dict)
+
+    def sentence(self) -> str:
+        counted = f"{self.count:,} {self.noun}{'s' * (self.count != 1)} " if self.noun else ""
+        names = [*self.nics][:_MOST_NAMES] + ["…"] * (len(self.nics) > _MOST_NAMES)
+        return counted + self.text + (f" ({', '.join(names)})" if names else "")
+
+
+class Story:
+    """It holds `most` lines: the latest if `rolling`, and otherwise the first."""
+
+    def __init__(self, most: int, *, rolling: bool) -> None:
+        self._lines: deque[_Line] = deque(maxlen=most)
+        self._rolling = rolling
+        self._bursts: dict[Hashable, _Line] = {}
+        self._outages: dict[int, str] = {}
+        self.left_out = 0
+
+    def lines(self) -> list[dict[str, Any]]:
+        return [
+            {"t": line.t_us, "tone": line.tone, "text": line.sentence()} for line in self._lines
+        ]
+
+    def end_bursts(self, before_us: float) -> None:
+        self._bursts = {
+            key: line for key, line in self._bursts.items() if line.until_us >= before_us
+        }
+
+    def add(self, event: Event) -> None:
+        match event["event"]:
+            case "fault":
+                share = f" of {event['loss'] * 100:g}%" if event["loss"] < 1 else ""
+                name = f"{event['kind'].replace('_', ' ')}{share}: {event['target']}"
+                self._outages[event["outage"]] = event["target"]
+                self._tell(event, "fault", "", name[0].upper() + name[1:])
+            case "repair" if event["outage"] in self._outages:
+                self._tell(event, "repair", "", f"Repaired: {self._outages.pop(event['outage'])}")
+            case "lost":
+                where = self._outages.get(event["outage"])
+                self._tell(event, "warn", "packet", f"lost at {where}" if where else "lost")
+            case "ev" if event["state"] in _EV_CHANGES:
+                tone, change = _EV_CHANGES[event["state"]]
+                self._tell(event, tone, "EV", f"{change} in plane {event['plane']}")
+            case "carrier":
+                tone, change = ("good", "up") if event["up"] else ("warn", "down")
+                self._tell(event, tone, "NIC port", f"{change} in plane {event['plane']}")
+            case "timeout":
+                self._tell(event, "warn", "timeout", "expired")
+            case "qp_error":
+                self._tell(event, "fault", "QP", f"failed: {event['cause']}")
+            case "diagnosis":
+                text = f"Probes blame {_element(event)}: {event['loss']:.0%} loss"
+                self._tell(event, "warn", "", text)
+            case "cleared":
+                self._tell(event, "good", "", f"Probes clear {_element(event)}")
+            case "rewire":
+                self._tell(event, "note", "", f"{len(event['wires']):,} circuits rewired")
+            case "flow_start":
+                self._tell(event, "note", "flow", "started")
+            case "flow_end" if not event.get("error"):
+                self._tell(event, "note", "flow", "finished")
+
+    def _tell(self, event: Event, tone: str, noun: str, text: str) -> None:
+        line = self._bursts.get((noun, text))
+        if line is None:
+            line = _Line(event["t_us"], event["t_us"], tone, noun, text)
+            if noun:
+                self._bursts[noun, text] = line
+            if self._rolling or len(self._lines) != self._lines.maxlen:
+                self._lines.append(line)
+            else:
+                self.left_out += 1
+        line.count += 1
+        line.until_us = event["t_us"]
+        if "nic" in event and len(line.nics) <= _MOST_NAMES:
+            nic = event["nic"]
+            line.nics[f"nic{nic}" if isinstance(nic, int) else nic] = None
+
+
+def _element(event: Event) -> str:
+    return event.get("switch") or " - ".join(event["link"])
