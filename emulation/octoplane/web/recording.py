@@ -143,6 +143,6 @@ class Recording:
             self._kept = {n: kept for n, kept in self._kept.items() if n % self._stride == 0}
 
     def _whole_run(self) -> list[Frame]:
-        last = {self._serial - 1: frame for frame in self._recent}
+        last = {self._serial - 1: self._recent[-1]} if self._recent else {}
         frames = self._kept | self._spared | last
         return [frames[serial] for serial in sorted(frames)]

@@ -37,11 +37,11 @@ export class Chart {
       { name: "Trimmed", unit: "/µs", digits: 1, values: perUs("trimmed") },
     ];
     if (history[0].queue !== null) {
-      others.push({ name: "Top queue", unit: "pkts", least: 8, values: steps((now) => now.queue) });
+      others.push({ name: "Top queue", unit: "pkt", least: 8, values: steps((now) => now.queue) });
     }
     return [
       ...planes.map((lane) => ({ ...lane, top, weight: Math.max(1, 4 / planes.length) })),
-      ...others.map((lane) => ({ ...lane, kind: "trouble", top: most(lane.values, lane.least), weight: 0.85 })),
+      ...others.map((lane) => ({ ...lane, kind: "trouble", top: most(lane.values, lane.least), weight: 1 })),
     ];
   }
 
@@ -51,7 +51,9 @@ export class Chart {
     const { history } = view;
     const start = history[0].t;
     const span = Math.max(history.at(-1).t - start, view.span ?? 0) || 1;
-    const [left, right, bottom] = [5.8 * unit, width - 6.4 * unit, height - 1.3 * unit];
+    const left = 5.8 * unit;
+    const right = Math.max(left + 1, width - 6.4 * unit);
+    const bottom = Math.max(5 * unit, height - 1.3 * unit);
     this.x = (t) => left + Math.min(1, Math.max(0, (t - start) / span)) * (right - left);
     this.timeAt = (x) => start + ((x - left) / (right - left)) * span;
     const xs = history.map((totals) => this.x(totals.t).toFixed(1));
@@ -68,22 +70,25 @@ export class Chart {
     const parts = [];
     let base = 0;
     for (const lane of this.drawn) {
-      const high = pitch * lane.weight - 3;
+      const high = Math.max(1, pitch * lane.weight - 3);
       base += high + 3;
       const y = (value) => (base - (high * value) / (lane.top || 1)).toFixed(1);
       const outline = lane.values.map((value, n) => `V${y(value)}H${xs[n]}`).join("");
       // A fault that the picture cannot place is marked in every plane.
       const own = bands.filter(({ planes }) =>
         lane.kind === "goodput" && (planes.has(lane.plane) || planes.has(null) || !planes.size));
-      const boxes = (tall) => own.map(({ from, until }) =>
-        `M${from} ${base - high}h${Math.max(2, until - from)}v${tall}H${from}z`).join("");
+      const boxes = own.map(({ from, until }) =>
+        `M${from} ${base - high}h${Math.max(2, until - from)}v${high}H${from}z`).join("");
+      const area = `M${left} ${base}${outline}V${base}z`;
+      const id = `faults-${parts.length}`;
       const middle = { y: base - high / 2, "font-size": Math.min(0.95 * unit, high + 3) };
       lane.reading = svg("text", { class: "reading", x: width, ...middle });
       parts.push(
         svg("rect", { class: "lane", x: left, y: base - high, width: right - left, height: high }),
-        svg("path", { class: "band", d: boxes(high) }),
-        svg("path", { class: lane.kind, d: `M${left} ${base}${outline}V${base}z` }),
-        svg("path", { class: "band-edge", d: boxes(0.18 * unit) }),
+        svg("path", { class: "band", d: boxes }),
+        svg("path", { class: lane.kind, d: area }),
+        svg("clipPath", { id }, svg("path", { d: boxes })),
+        own.length ? svg("path", { class: "in-fault", d: area, "clip-path": `url(#${id})` }) : "",
         svg("text", { x: 0, ...middle }, lane.name),
         lane.reading,
       );

@@ -52,14 +52,22 @@ export function showQueues(moment, deepest) {
   });
 }
 
-// The newest line is at the top. With `seek`, a line leads to its time.
+// The newest line is at the bottom, and in view. With `seek`, a line leads to its time.
 export function showStory({ story }, until, seek) {
-  const lines = story.filter((line) => line.t <= until).reverse();
-  redraw(byId("story"), lines, () =>
-    lines.map(({ t, tone, text }) => {
+  const root = byId("story");
+  const past = story.filter((line) => line.t <= until).length;
+  root.classList.toggle("seeks", Boolean(seek));
+  redraw(root, story, () =>
+    story.map(({ t, tone, text }) => {
       const line = html("li", { class: tone }, html("time", {}, time(t)), html("span", {}, text));
       if (seek) line.onclick = () => seek(t);
       return line;
     }),
   );
+  [...root.children].forEach((line, n) => line.classList.toggle("future", n >= past));
+  const newest = root.children[past - 1];
+  // Whoever is pointing at the list is reading it.
+  if (newest && !root.matches(":hover, :focus")) {
+    root.scrollTop = newest.offsetTop - root.clientHeight * 0.6;
+  }
 }

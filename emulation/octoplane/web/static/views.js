@@ -15,7 +15,8 @@ function about(fabric) {
   ];
   const slowed = fabric.slowdown ? `, slowed ${number(fabric.slowdown)}×` : "";
   return [
-    `${fabric.transport.toUpperCase()} on ${fabric.kind.replaceAll("_", " ")}: ${size.join(", ")}`,
+    `${fabric.kind.replaceAll("_", " ")}: ${size.join(", ")}`,
+    fabric.transport,
     `${fabric.backend}${slowed}`,
     ...(fabric.wires ? [] : ["too large to draw"]),
   ].join(" · ");
