@@ -34,7 +34,10 @@ class Dcqcn:
         if self._cut_ps is not None:
             self._catch_up(now)
             self._alpha *= (1 - _GAIN) ** ((now - self._cut_ps) // _PERIOD_PS)
-        self._target = self.rate
+        # As in shipping NICs, cuts in a row keep the first one's target. Otherwise those made
+        # while a queue drains would leave the link half idle for milliseconds.
+        if self._time_steps or self._byte_steps:
+            self._target = self.rate
         self.rate = max(_LEAST_RATE, self.rate * (1 - self._alpha / 2))
         self._alpha += _GAIN * (1 - self._alpha)
         self._cut_ps = now
