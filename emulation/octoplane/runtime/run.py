@@ -1,5 +1,6 @@
 """Runs a scenario from start to finish."""
 
+import gc
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.runtime.service import Service
 from octoplane.scenario.plan import Plan
 from octoplane.workloads.base import Workload
+
+_ALLOCATIONS_PER_COLLECTION = 500_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,18 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
         yield runtime
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Packets make no reference cycles, yet those in flight would set off a scan of the heap
+    every few hundred."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def run_plan(plan: Plan, options: RunOptions) -> Result:
     started_s = time.monotonic()
     with open_runtime(plan, options) as runtime:
@@ -84,7 +99,8 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
                 unfinished.pop()
             return not unfinished
 
-        runtime.run(done)
+        with _rare_collections():
+            runtime.run(done)
         outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
     outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
     if options.directory is not None:

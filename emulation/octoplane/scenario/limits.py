@@ -7,7 +7,6 @@ MOST_FLOWS = 300_000
 MOST_OUTAGES = 100_000
 # Memory that NICs really hold: files, saved writes and the buffers of reductions.
 MOST_HELD_BYTES = 16 << 30
-MOST_MININET_NODES = 1024
 
 
 def require_at_most(count: int, most: int, what: str) -> None:

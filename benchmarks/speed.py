@@ -1,0 +1,100 @@
+"""How fast `virtual` is beside htsim, and how fast the command starts.
+
+The htsim row needs the path of an `htsim_uec` binary in `HTSIM_UEC`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.measurement import Measurement, at_most
+
+_OCTOPLANE = [sys.executable, "-m", "octoplane"]
+_RADIX = 32
+_FLOW_BYTES = 2 << 20
+_HTSIM_TOPOLOGY = f"""Nodes {_RADIX**2}
+Tiers 2
+Podsize {_RADIX**2}
+
+Tier 0
+Downlink_speed_Gbps 100
+Radix_Down {_RADIX}
+Radix_Up {_RADIX}
+Downlink_Latency_ns 1000
+
+Tier 1
+Downlink_speed_Gbps 100
+Radix_Down {_RADIX}
+Downlink_Latency_ns 1000
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.mebibytes:.0f} MiB"
+
+
+def cost(command: list[str], folder: Path) -> Cost:
+    started = time.perf_counter()
+    with (folder / "output").open("w") as output:
+        child = subprocess.Popen(command, cwd=folder, stdout=output)
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def permutation(folder: Path, *, planes: int = 1, flow_bytes: int = _FLOW_BYTES) -> Cost:
+    fabric = {"planes": planes, "t0": _RADIX, "t1": _RADIX, "nics_per_t0": _RADIX}
+    scenario = {"fabric": fabric, "workload": [{"kind": "permutation", "size": flow_bytes}]}
+    (folder / "big.yaml").write_text(json.dumps(scenario))
+    run = ["run", "big.yaml", "--backend", "virtual", "--out", "out", "--force"]
+    return cost([*_OCTOPLANE, *run], folder)
+
+
+def htsim(binary: str, folder: Path) -> Cost:
+    """On the pairs of the permutation last run in this folder."""
+    flows = json.loads((folder / "out/result.json").read_text())["flows"]
+    lines = [f"Nodes {_RADIX**2}", f"Connections {len(flows)}"]
+    for number, flow in enumerate(flows, start=1):
+        lines.append(
+            f"{flow['src'][3:]}->{flow['dst'][3:]} id {number} start 0 size {flow['bytes']}"
+        )
+    (folder / "pairs.cm").write_text("\n".join(lines) + "\n")
+    (folder / "clos.topo").write_text(_HTSIM_TOPOLOGY)
+    spent = cost([binary, "-tm", "pairs.cm", "-topo", "clos.topo", "-end", "10000"], folder)
+    if (folder / "output").read_text().count("finished at") != len(flows):
+        raise SystemExit("htsim did not finish every flow")
+    return spent
+
+
+def measure() -> Iterator[Measurement]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for words, most_s in ((["--help"], 0.3), (["size", "clos"], 1)):
+            best_s = min(cost([*_OCTOPLANE, *words], folder).seconds for _ in range(3))
+            yield at_most(f"octoplane {' '.join(words)}", best_s, most_s, " s")
+        base = permutation(folder)
+        yield Measurement("1,024 NICs, one plane, 2 MiB permutation", str(base))
+        yield at_most("its memory", base.mebibytes, 1024, " MiB")
+        if binary := os.environ.get("HTSIM_UEC"):
+            rival = htsim(str(Path(binary).absolute()), folder)
+            yield Measurement("htsim_uec on the same pairs", str(rival))
+            yield at_most("our time over htsim's", base.seconds / rival.seconds, 1, "×")
+        wide = permutation(folder, planes=8)
+        yield at_most(
+            f"on 8 planes ({wide}): time per packet", wide.seconds / base.seconds, 1.5, "×"
+        )
+        long = permutation(folder, flow_bytes=10 * _FLOW_BYTES)
+        per_packet = long.seconds / 10 / base.seconds
+        yield at_most(f"ten times the bytes ({long}): time per packet", per_packet, 1.5, "×")
+        yield at_most("its memory", long.mebibytes / base.mebibytes, 1.25, "×")
