@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Concatenate
 
@@ -15,6 +16,7 @@ from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.clock import SlowClock
+from octoplane.backends.mininet.entrance import Entrance
 from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.remote import Remote, pipe
 from octoplane.engine.core import Engine
@@ -135,13 +137,19 @@ class MininetBackend(Backend):
     def stop(self) -> HostReport:
         for agent in self._agents:
             agent.call(Agent.stop)
+        return replace(self.lateness(), drops=self._count_host_drops())
+
+    def lateness(self) -> HostReport:
+        """So far. Drops can be counted only once the lab is quiet."""
         relay, switches = self._keeper("paces")
         timed = [relay, switches, *(agent.call(Agent.pace) for agent in self._agents)]
         return HostReport(
-            drops=self._count_host_drops(),
             worst_late_ps=max(pace.worst_late_ps for pace in timed),
             mean_late_ps=max(pace.total_late_ps // max(1, pace.timed) for pace in timed),
         )
+
+    def entrance(self, node: str) -> Entrance:
+        return Entrance(self._process.pid, *self._keeper("entrance", node))
 
     def switch_drops(self) -> dict[str, int]:
         return (self._totals or self._keeper("switch_totals"))[2]

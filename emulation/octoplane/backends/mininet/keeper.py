@@ -103,6 +103,12 @@ class Keeper:
             drops.update(life.drops)
         return sum(sum(life.rx) for life in lives), sum(sum(life.tx) for life in lives), dict(drops)
 
+    def entrance(self, node: str) -> tuple[int, str | None, int | None]:
+        """A process in the node's namespace, and where a switch serves P4Runtime."""
+        device_id = self.switches.device_ids.get(node)
+        address = None if device_id is None else self.switches.address(node)
+        return self.network.pid(node), address, device_id
+
     def paces(self) -> tuple[Pace, Pace]:
         """The relay's and the switches'."""
         return self._relay.pace(), self.switches.pace()

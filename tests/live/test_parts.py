@@ -1,0 +1,53 @@
+"""Traces and the bounded event log, with no lab."""
+
+import pytest
+
+from octoctl.errors import InputError
+from octoctl.topology.clos import Clos
+from octoplane.live.journal import Journal
+from octoplane.live.offline import trace_scenario
+from octoplane.live.trace import trace_clos, trace_fabric
+from octoplane.runtime.event_log import read_events
+
+
+def test_arithmetic_agrees_with_the_graph():
+    clos = Clos(2, 260, 3, 2, 10**11, 10**6)
+    fabric = clos.build()
+    for src, dst, ev in [("0", "519", "1/2"), ("nic515", "NIC2", None), ("2", "3", "0x1c000")]:
+        assert trace_clos(clos, src, dst, ev) == trace_fabric(fabric, src, dst, ev)
+
+
+def test_a_fabric_too_large_to_build_is_traced(tmp_path):
+    (tmp_path / "big.yaml").write_text("fabric: {t0: 512, t1: 256, nics_per_t0: 256}")
+    hops = trace_scenario("big.yaml", "nic0", "nic131071", "7/255")["hops"]
+    assert [(hop["to"], hop["address"]) for hop in hops] == [
+        ("p7-t0-0", "fcbb:bb00:a700:c7ff:b7ff:e7ff::"),
+        ("p7-t1-255", "fcbb:bb00:c7ff:b7ff:e7ff::"),
+        ("p7-t0-511", "fcbb:bb00:b7ff:e7ff::"),
+        ("nic131071", "fcbb:bb00:e7ff::"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dst", "ev", "hint"),
+    [("nic4", None, "nic0 to nic3"), ("2", "8/0", "no plane 8"), ("2", "0/2", "no path 2"),
+     ("2", "5", "no EV"), ("2", "a/b", "no EV"), ("2", "0/-1", "no path")],
+)  # fmt: skip
+def test_a_bad_trace_is_named(dst, ev, hint):
+    with pytest.raises(InputError, match=hint):
+        trace_scenario("live", "nic0", dst, ev)
+
+
+def test_the_log_is_bounded_and_keeps_what_still_holds(tmp_path):
+    journal = Journal(tmp_path, most_bytes=2000)
+    for event in [{"event": "start"}, *({"event": "fault", "outage": n} for n in (0, 1))]:
+        journal.listen(event)
+    journal.listen({"event": "repair", "outage": 0})
+    for number in range(1000):
+        journal.listen({"event": "sample", "t_us": number})
+    journal.close()
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 4200
+    events = list(read_events(tmp_path))
+    assert events[:2] == [{"event": "start"}, {"event": "fault", "outage": 1}]
+    assert events[2]["event"] == "sample"
+    assert events[-1]["t_us"] == 999
