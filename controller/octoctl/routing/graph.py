@@ -59,7 +59,11 @@ class Mesh:
             return tuple(hop.far_usid for hop in self._walk(src, dst, path))
         return tuple(hop.near_usid for hop in reversed(self._walk(dst, src, path)))
 
-    def _walk(self, switch: str, dst: str, path: int) -> list[Hop]:
+    def distance(self, src: str, dst: str) -> int:
+        """In links, between switches that a path joins."""
+        return self._towards(dst)[src].hops
+
+    def _walk(self, switch: str, dst: str, path: int) -> Sequence[Hop]:
         reach = self._towards(dst)
         rank, walked = _spread(path, reach[switch].paths), []
         while switch != dst:

@@ -94,7 +94,7 @@ def _covers(a: Point, b: Point, point: Point) -> bool:
 
 def _nodes(fabric: Fabric, at: Layout) -> Iterator[str]:
     """Names lie flat where a row has room, stand upright where it has less, and else go."""
-    labels = {node: str(label or node) for node, label in fabric.graph.nodes(data="label")}
+    labels = {node: str(fabric.graph.nodes[node].get("label", node)) for node in at}
     rows: dict[float, list[str]] = {}
     for node, (_, y) in at.items():
         rows.setdefault(round(y, 1), []).append(node)

@@ -35,8 +35,9 @@ def _attributes(fabric: Fabric, node: str) -> dict[str, str | int]:
 def node_link(fabric: Fabric, name: str) -> str:
     """Written link by link: networkx would reorder them, and their order numbers the ports."""
     nodes = [
-        {"id": node, **_attributes(fabric, node), **({"pos": list(at)} if at else {})}
-        for node, at in fabric.graph.nodes(data="position")
+        {"id": node, **_attributes(fabric, node)}
+        | ({"pos": list(given["position"])} if "position" in given else {})
+        for node, given in fabric.graph.nodes.items()
     ]
     edges = [
         {"source": wire.src.node, "target": wire.dst.node, "key": key, **_speed(wire)}
@@ -49,8 +50,8 @@ def node_link(fabric: Fabric, name: str) -> str:
 def containerlab(fabric: Fabric, name: str) -> str:
     """containerlab keeps eth0 for management. The user chooses the images."""
     nodes = {
-        node: {"kind": "linux", "labels": {"role": role}}
-        for node, role in fabric.graph.nodes(data="role")
+        node: {"kind": "linux", "labels": {"role": given["role"]}}
+        for node, given in fabric.graph.nodes.items()
     }
     links = [
         {

@@ -11,6 +11,7 @@ import networkx as nx
 
 from octoctl.errors import InputError, suggest
 from octoctl.routing.graph import Gate, GraphRouter, Mesh
+from octoctl.routing.graph_detours import DetourMesh
 from octoctl.routing.usid import MAX_PLANES
 from octoctl.topology.fabric import Fabric, Wire
 from octoctl.topology.graph_cabling import Cabling
@@ -18,6 +19,8 @@ from octoctl.topology.layout import Point
 
 # Routing keeps a table of all switches for each switch that traffic goes to.
 MOST_SWITCHES = 2048
+# The P4 parser takes an SRH of 33 segments, which with the address makes 204 uSIDs.
+MOST_HOPS = 200
 _MOST_SPRUNG_SWITCHES = 150
 _NIC_NAME = re.compile(r"nic(\d+)")
 
@@ -57,6 +60,7 @@ def build_graph(
     switches: Sequence[str],
     links: Sequence[Link],
     positions: Mapping[str, Point],
+    extra_hops: int = 0,
 ) -> GraphFabric:
     """Hosts become NICs in the order given, and their links become ports in the order given.
     Every link must end on a switch."""
@@ -74,9 +78,10 @@ def build_graph(
     core.add_nodes_from(switches)
     core.add_edges_from((link.a, link.b) for link in trunks)
     _line_up_planes(core, ports)
+    _require_short_paths(core, extra_hops)
 
     gates: list[list[Gate]] = []
-    router = GraphRouter(Mesh(), gates)
+    router = GraphRouter(DetourMesh(extra_hops) if extra_hops else Mesh(), gates)
     fabric = GraphFabric(router, hosts)
     places = _places(core, ports)
     for switch in switches:
@@ -128,6 +133,18 @@ def _line_up_planes(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> None
                 f"no path of switches joins {host} and {other} on ports of the same number, "
                 "and hosts do not forward"
             )
+
+
+def _require_short_paths(core: "nx.Graph[str]", extra_hops: int) -> None:
+    for island in nx.connected_components(core):
+        # The diameter is slow to find, and at most twice the reach of any one switch.
+        reach = max(nx.single_source_shortest_path_length(core, min(island)).values())
+        if 2 * reach + extra_hops > MOST_HOPS:
+            hops = nx.diameter(core.subgraph(island).copy()) + extra_hops
+            if hops > MOST_HOPS:
+                raise InputError(
+                    f"a path could cross {hops} links between switches; the limit is {MOST_HOPS}"
+                )
 
 
 def _places(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> dict[str, tuple[int, int]]:

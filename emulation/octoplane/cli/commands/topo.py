@@ -40,6 +40,8 @@ def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
     for out in writers:
         if out.exists() and out.samefile(path):
             raise InputError(f"{out} is the source; give --out another name")
+        if out.is_dir():
+            raise InputError(f"{out} is a folder")
         if out.exists() and not force:
             raise InputError(f"{out} exists; add --force to replace it")
     fabric = _fabric_in(path)
@@ -48,9 +50,9 @@ def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
         text = writer(fabric, name)
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(out, text)
         except OSError as error:
-            raise InputError(f"cannot write {out}: {error.strerror}") from None
+            raise InputError(f"cannot make {out.parent}: {error.strerror}") from None
+        write_whole(out, text)
         click.echo(f"Wrote {out}")
 
 
@@ -74,8 +76,8 @@ def _describe(fabric: "Fabric") -> None:
     from octoctl.topology.graph import GraphFabric
 
     click.echo(caption(fabric))
-    tiers = dict(fabric.graph.nodes(data="tier"))
-    for tier in sorted({tiers[switch] for switch in fabric.switches}):
+    tiers = {switch: fabric.graph.nodes[switch]["tier"] for switch in fabric.switches}
+    for tier in sorted(set(tiers.values())):
         click.echo(f"Tier {tier}: {_some([s for s in fabric.switches if tiers[s] == tier])}")
     if isinstance(fabric, GraphFabric):
         if renamed := [f"{host} = {nic}" for host, nic in fabric.nic_of.items() if host != nic]:

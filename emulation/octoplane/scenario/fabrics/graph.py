@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from octoctl.routing.graph_detours import MOST_EXTRA_HOPS
 from octoctl.topology.fabric import Fabric
 from octoctl.topology.graph import GraphFabric
 from octoplane.runtime.runtime import Runtime
@@ -23,17 +24,19 @@ _Names = Annotated[
 
 class GraphSpec(FabricSpec):
     """A topology from networkx node-link JSON or a containerlab file. `hosts` names the nodes
-    that become NICs, with * for any text, where the file does not make that plain."""
+    that become NICs, with * for any text, where the file does not make that plain. Paths may be
+    `extra_hops` longer than the shortest."""
 
     kind: Literal["graph"]
     file: str
     hosts: _Names = Field(default=[])
+    extra_hops: int = Field(default=0, ge=0, le=MOST_EXTRA_HOPS)
     link_rate: Rate = written("100Gb/s")
     link_delay: Duration = written("1us")
 
     def build(self, directory: Path) -> Fabric:
         sketch = read_topology(Document.read(directory / self.file, fold_keys=False))
-        return sketch.build(self.hosts, self.link_rate, self.link_delay)
+        return sketch.build(self.hosts, self.link_rate, self.link_delay, self.extra_hops)
 
     def services(self, fabric: Fabric) -> list[Service]:
         assert isinstance(fabric, GraphFabric)

@@ -95,7 +95,9 @@ class Sketch:
             rate, delay = (self._quantity(key, attributes.get(key)) for key in ("rate", "delay"))
         self._edges.append(_Edge(a, b, location, rate, delay))
 
-    def build(self, patterns: Sequence[str], rate_bps: int, delay_ps: int) -> GraphFabric:
+    def build(
+        self, patterns: Sequence[str], rate_bps: int, delay_ps: int, extra_hops: int
+    ) -> GraphFabric:
         """`patterns` name the hosts. The rate and delay are for links that have none."""
         linked = {name for edge in self._edges for name in (edge.a, edge.b)}
         self.left_out += [f"node {name}" for name in self.nodes if name not in linked]
@@ -118,7 +120,7 @@ class Sketch:
         try:
             require_at_most(len(links), MOST_LINKS, "links")
             positions = {node.name: node.position for node in nodes if node.position}
-            fabric = build_graph(list(hosts), switches, links, positions)
+            fabric = build_graph(list(hosts), switches, links, positions, extra_hops)
         except InputError as error:
             raise InputError(f"{self.document.name}: {error}") from None
         fabric.left_out = self.left_out
