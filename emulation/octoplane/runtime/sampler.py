@@ -53,9 +53,6 @@ class Sampler:
         self._detail = Detail(runtime) if detailed else None
         self._detail_every = math.ceil(len(fabric.wires) / _WIRES_PER_SAMPLE)
         self._ticks = 0
-        plane_gbps = [0.0] * fabric.planes
-        for plane, wire in enumerate(fabric.ports(fabric.nics[0])):
-            plane_gbps[plane] = wire.rate_bps / 1e9
         runtime.log.add(
             runtime.now_ps,
             "topology",
@@ -63,7 +60,7 @@ class Sampler:
             transport=transport.name,
             nics=len(fabric.nics),
             switches=len(fabric.switches),
-            plane_gbps=plane_gbps,
+            planes=fabric.planes,
             **(topology(fabric) if detailed else {}),
         )
         runtime.at(self._interval_ps, self._tick)

@@ -30,7 +30,7 @@ class Frame(NamedTuple):
 
 class Framer:
     def __init__(self, topology: Event) -> None:
-        self._planes = len(topology["plane_gbps"])
+        self._planes = topology["planes"]
         self._wires: list[list[Any]] = topology.get("wires", [])
         self._nics = {node["name"] for node in topology.get("nodes", []) if node["role"] == "nic"}
         self._switches: Json = {}

@@ -57,11 +57,11 @@ class Story:
         match event["event"]:
             case "fault":
                 share = f" of {event['loss'] * 100:g}%" if event["loss"] < 1 else ""
-                name = f"{event['kind'].replace('_', ' ')}{share}: {event['target']}"
+                name = f"{event['kind']}{share}: {event['target']}"
                 self._outages[event["outage"]] = event["target"]
-                self._tell(event, "fault", "", name[0].upper() + name[1:])
+                self._tell(event, "fault", "", name)
             case "repair" if event["outage"] in self._outages:
-                self._tell(event, "repair", "", f"Repaired: {self._outages.pop(event['outage'])}")
+                self._tell(event, "repair", "", f"repaired: {self._outages.pop(event['outage'])}")
             case "lost":
                 where = self._outages.get(event["outage"])
                 self._tell(event, "warn", "packet", f"lost at {where}" if where else "lost")
@@ -76,10 +76,10 @@ class Story:
             case "qp_error":
                 self._tell(event, "fault", "QP", f"failed: {event['cause']}")
             case "diagnosis":
-                text = f"Probes blame {_element(event)}: {event['loss']:.0%} loss"
+                text = f"probes blame {_element(event)}: {event['loss']:.0%} loss"
                 self._tell(event, "warn", "", text)
             case "cleared":
-                self._tell(event, "good", "", f"Probes clear {_element(event)}")
+                self._tell(event, "good", "", f"probes clear {_element(event)}")
             case "rewire":
                 self._tell(event, "note", "", f"{len(event['wires']):,} circuits rewired")
             case "flow_start":

@@ -15,7 +15,8 @@ export class FabricView {
       this.pointed = item;
       this.inspect();
     };
-    this.panels = (fabric.panels ?? []).map((picture) => new Panel(picture, { point, choose }));
+    const hooks = { point, choose, zoom: (panel) => this.zoom(panel) };
+    this.panels = (fabric.panels ?? []).map((picture) => new Panel(picture, hooks));
     this.root.replaceChildren(...this.panels.map((panel) => panel.element));
     const count = this.panels.length;
     const columns = count <= 3 ? count : Math.ceil(count / (count > 10 ? 3 : 2));
@@ -23,11 +24,19 @@ export class FabricView {
     byId("stage").classList.toggle("undrawn", !count);
   }
 
+  zoom(panel) {
+    this.alone = this.alone ? null : panel;
+    this.root.classList.toggle("zoomed", Boolean(this.alone));
+    panel.element.classList.toggle("alone", Boolean(this.alone));
+    this.shape = null;
+    this.show(this.moment);
+  }
+
   show(moment) {
     if (!this.panels.length) return;
     this.moment = moment;
     const shape = JSON.stringify([this.root.clientWidth, this.root.clientHeight, moment.wires.rewired]);
-    for (const panel of this.panels) {
+    for (const panel of this.alone ? [this.alone] : this.panels) {
       if (shape !== this.shape) panel.build(moment);
       panel.show(moment);
     }

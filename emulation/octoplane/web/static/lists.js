@@ -3,14 +3,18 @@ import { byId, html, most, number, redraw, time } from "dom.js";
 
 const STATES = { G: "GOOD", S: "SKIP", A: "ASSUMED_BAD", D: "DENIED" };
 const QUEUE_ROWS = 4;
+const ACROSS_ALL_PLANES = 32;
 
 const empty = (text) => html("p", { class: "empty" }, text);
 
 export function showGrids({ grids, fabric }) {
   const root = byId("evs");
-  const planes = fabric.plane_gbps.map((_, plane) => plane);
+  const planes = [...Array(fabric.planes).keys()];
   root.style.setProperty("--planes", planes.length);
-  root.classList.toggle("dense", grids.length > 6 || grids.some((grid) => grid.evs.length > 32));
+  // Each plane's EVs make a block, in rows that fit its column.
+  const perPlane = most(grids.map((grid) => Math.ceil(grid.evs.length / planes.length)), 1);
+  const across = Math.min(perPlane, Math.max(1, Math.floor(ACROSS_ALL_PLANES / planes.length)));
+  root.style.setProperty("--across", across);
   redraw(root, grids, () => {
     if (!grids.length) return [empty("No QP has EVs yet. Only MRC uses them.")];
     const row = (name, cells) => html("div", { class: "qp" }, name, ...cells);
@@ -43,7 +47,7 @@ export function showQueues(moment, deepest) {
       html(
         "div",
         { class: "port" },
-        html("span", {}, `${port.src} → ${port.dst}`),
+        html("span", { title: `${port.src} → ${port.dst}` }, `${port.src} → ${port.dst}`),
         html("progress", { max, value: port.queued, "aria-hidden": true }),
         html("span", {}, `${number(port.queued)} queued`),
         html("span", {}, `${number(port.trimmed)} trimmed`),

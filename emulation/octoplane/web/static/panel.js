@@ -33,6 +33,7 @@ export function directions(link, moment) {
 
 export class Panel {
   // `hooks.point` and `hooks.choose` take an item: a link, a node or the plane.
+  // `hooks.zoom` takes this panel.
   constructor(picture, hooks) {
     Object.assign(this, picture, { hooks });
     this.rate = html("span", { class: "rate" });
@@ -41,7 +42,10 @@ export class Panel {
     this.name.onclick = () => hooks.choose({ type: "plane", plane: this.plane });
     this.canvas = svg("svg", { role: "group", "aria-label": this.name.textContent });
     this.canvas.onkeydown = (event) => this.onKey(event);
-    this.element = html("div", { class: "panel" }, html("h3", {}, this.name, this.rate), this.canvas);
+    const zoom = html("button", { class: "zoom", title: "Show this plane alone, or all again" }, "⤢");
+    set(zoom, { "aria-label": zoom.title }).onclick = () => hooks.zoom(this);
+    const heading = html("h3", {}, this.name, this.rate, zoom);
+    this.element = html("div", { class: "panel" }, heading, this.canvas);
     this.items = [];
   }
 
@@ -49,19 +53,13 @@ export class Panel {
     const focused = this.items.find((item) => item.element === document.activeElement);
     const { width, height } = this.canvas.getBoundingClientRect();
     const unit = rem();
-    const labels = this.labels();
+    const roles = new Map(moment.fabric.nodes.map((node) => [node.name, node.role]));
     const points = this.points(width, height, unit);
-    const wide = 0.5 * unit * (most([...labels.values()].map((label) => label.length)) + 1.4);
-    // Nodes shrink, and then lose their labels, until no two overlap.
-    let fit = 1;
-    const all = [...points.values()];
-    all.forEach(([x, y], n) => {
-      for (const [u, v] of all.slice(0, n)) {
-        const apart = Math.max(Math.abs(x - u) / wide, Math.abs(y - v) / (1.5 * unit));
-        fit = Math.min(fit, 0.92 * apart);
-      }
-    });
-    const box = { wide: Math.max(4, wide * fit), high: unit * Math.max(0.6, 1.45 * fit), fit };
+    // Text grows with the room that a plane has, as when it is shown alone.
+    const size = unit * Math.min(1.5, Math.max(1, height / unit / 13));
+    const boxes = { switch: this.boxes("switch", roles, points, size) };
+    boxes.nic = this.boxes("nic", roles, points, size);
+    if (boxes.nic.font < 0.7 * unit) boxes.nic = this.boxes("nic", roles, points, size, "nic");
 
     const links = new Map();
     moment.fabric.wires.forEach((_, index) => {
@@ -72,13 +70,13 @@ export class Panel {
       links.get(key).wires.push(index);
     });
     this.links = [...links.values()];
-    this.stroke = unit * Math.min(0.42, Math.max(0.13, Math.sqrt((width * height) / links.size) / unit / 11));
-    for (const link of this.links) this.drawLink(link, points, box);
-    const roles = new Map(moment.fabric.nodes.map((node) => [node.name, node.role]));
+    const room = Math.sqrt((width * height) / links.size);
+    this.stroke = Math.min(0.42 * size, Math.max(0.13 * unit, room / 9));
+    for (const link of this.links) this.drawLink(link, points, boxes.switch);
     this.nodes = [...points].map(([name, point]) => {
       const wires = this.links.filter((link) => link.ends.includes(name)).flatMap((link) => link.wires);
       const node = { type: roles.get(name), key: name, name, wires };
-      return this.drawNode(node, point, labels.get(name), box, unit);
+      return this.drawNode(node, point, boxes[node.type], unit);
     });
     this.items = [...this.links, ...this.nodes];
     for (const item of this.items) this.connect(item);
@@ -88,15 +86,25 @@ export class Panel {
     if (focused) first.element.focus();
   }
 
-  labels() {
-    const own = `p${this.plane}-`;
-    const label = (name) => (name.startsWith(own) ? name.slice(own.length) : name);
-    return new Map(Object.keys(this.at).map((name) => [name, label(name)]));
+  // The nodes of one role are of one size, which shrinks until none overlaps another node.
+  boxes(role, roles, points, size, prefix = `p${this.plane}-`) {
+    const own = [...points].filter(([name]) => roles.get(name) === role);
+    const label = (name) => (name.startsWith(prefix) ? name.slice(prefix.length) : name);
+    const wide = 0.5 * size * (most(own.map(([name]) => label(name).length)) + 1.4);
+    let fit = 1;
+    for (const [name, [x, y]] of own) {
+      for (const [other, [u, v]] of points) {
+        const apart = Math.max(Math.abs(x - u) / wide, Math.abs(y - v) / (1.5 * size));
+        if (other !== name) fit = Math.min(fit, 0.92 * apart);
+      }
+    }
+    const high = size * Math.max(0.5, 1.45 * fit);
+    return { label, wide: Math.max(3, wide * fit), high, font: 0.86 * size * fit };
   }
 
   points(width, height, unit) {
-    const edge = Object.values(this.at).some(([x]) => x === 0 || x === 1) ? 2.4 * unit : 0;
-    const top = (edge ? 1.6 : 0.9) * unit;
+    const edge = Object.values(this.at).some(([x]) => x === 0 || x === 1) ? 3.4 * unit : 0;
+    const top = Math.max((edge ? 1.6 : 0.9) * unit, height / 16);
     const place = ([x, y]) => [edge + x * (width - 2 * edge), top + (1 - y) * (height - 2 * top)];
     return new Map(Object.entries(this.at).map(([name, at]) => [name, place(at)]));
   }
@@ -132,13 +140,13 @@ export class Panel {
     );
   }
 
-  drawNode(node, [x, y], label, { wide, high, fit }, unit) {
+  drawNode(node, [x, y], { label, wide, high, font }, unit) {
     const corner = node.type === "nic" ? high / 2 : high / 6;
     node.element = svg(
       "g",
       { "data-node": node.name, transform: `translate(${x} ${y})` },
       svg("rect", { x: -wide / 2, y: -high / 2, width: wide, height: high, rx: corner }),
-      fit > 0.55 ? svg("text", { "font-size": 0.86 * unit * fit }, label) : "",
+      font > 0.45 * unit ? svg("text", { "font-size": font }, label(node.name)) : "",
     );
     return node;
   }

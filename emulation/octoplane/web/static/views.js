@@ -9,7 +9,7 @@ const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 
 
 function about(fabric) {
   const size = [
-    counted(fabric.plane_gbps.length, "plane"),
+    counted(fabric.planes, "plane"),
     counted(fabric.switches, "switch", "switches"),
     counted(fabric.nics, "NIC"),
   ];
