@@ -15,6 +15,8 @@ from octoplane.runtime.runtime import Channel, Runtime, ScheduledOutage
 T = TypeVar("T", bound=Hashable)
 
 MOST_QPS = 32
+# Samples give what has changed. Now and then they give all, since a log may lose its start.
+_REPEAT_EVERY = 100
 
 
 def topology(fabric: Fabric) -> dict[str, Any]:
@@ -74,10 +76,16 @@ class Detail:
             scheduled for scheduled in runtime.outages if scheduled.number is not None
         ]
         self._evs: dict[Channel, dict[int, EvState] | None] = {}
+        self._readings = 0
         runtime.outage_watchers.append(self._on_outage)
 
     def read(self, budget_ps: int) -> dict[str, Any]:
         """Fields for a `sample` event."""
+        self._readings += 1
+        if self._readings % _REPEAT_EVERY == 0:
+            self._stale.update(self._last)
+            self._last.clear()
+            self._evs = {each: None for each, states in self._evs.items() if states is None}
         return {
             "wire_bytes": self._read_wires(),
             "switches": self._read_switches(budget_ps),

@@ -3,7 +3,7 @@
 import math
 
 from octoctl.routing.usid import nic_address
-from octoctl.units import NEVER, NS
+from octoctl.units import NEVER, NS, microseconds
 from octoplane.engine.core import Engine
 from octoplane.nic.events import COUNTER_NAMES, NicCounters
 from octoplane.runtime import nic_calls
@@ -61,6 +61,7 @@ class Sampler:
             nics=len(fabric.nics),
             switches=len(fabric.switches),
             planes=fabric.planes,
+            interval_us=microseconds(self._interval_ps * (self._detail_every if detailed else 1)),
             **(topology(fabric) if detailed else {}),
         )
         runtime.at(self._interval_ps, self._tick)

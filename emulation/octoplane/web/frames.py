@@ -48,6 +48,9 @@ class Framer:
                     zip(event["wires"], event["links"], strict=True))  # fmt: skip
             self._rewired = self._rewired | dict(zip(event["wires"], ends, strict=True))
 
+    def disconnect(self, event: Event) -> None:
+        self._grids.pop((event["src"], event["src_qp"]), None)
+
     def wants(self, sample: Event) -> bool:
         """A large fabric has its wires in only some of its samples."""
         return not self._wires or "wire_bytes" in sample

@@ -1,6 +1,6 @@
 """What the views show, folded from the event log and bounded however long that is."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import Any
 
 from octoplane.runtime.event_log import Event
@@ -17,6 +17,7 @@ _MOST_WIRE_READINGS = 250_000
 _FAILOVER_FRAMES = 10
 # Like events this many samples apart or less are one burst.
 _BURST_SAMPLES = 4
+_LONGEST_FIRST_GAP = 20
 
 
 class Recording:
@@ -29,6 +30,7 @@ class Recording:
         self._framer: Framer | None = None
         self._story = Story(_LIVE_LINES if live else _MOST_LINES, rolling=live)
         self._outages: dict[int, Json] = {}
+        self._begun: Counter[bool] = Counter()
         self._outages_left_out = 0
         self._recent: deque[Frame] = deque(maxlen=LIVE_FRAMES if live else 1)
         self._interval_us = 0.0
@@ -47,6 +49,7 @@ class Recording:
                 self._start = event
             case "topology":
                 self._topology, self._framer = event, Framer(event)
+                self._interval_us = event["interval_us"]
                 wires = len(event.get("wires", ())) or 1
                 self._most_frames = max(2, min(_MOST_FRAMES, _MOST_WIRE_READINGS // wires))
                 self._keep(self._framer.first(event["t_us"]))
@@ -58,6 +61,8 @@ class Recording:
                     self._spare_until = self._serial + _FAILOVER_FRAMES
             case "rewire" if self._framer:
                 self._framer.rewire(event)
+            case "disconnect" if self._framer:
+                self._framer.disconnect(event)
             case "sample" if self._framer and self._framer.wants(event):
                 self._keep(self._framer.frame(event))
 
@@ -94,10 +99,12 @@ class Recording:
         }
 
     def _begin(self, event: Event) -> None:
-        if not self._live and len(self._outages) >= _MOST_OUTAGES:
+        # Counted apart, so that a busy circuit switch cannot crowd the faults out.
+        planned = event["event"] == "dark"
+        self._begun[planned] += 1
+        if not self._live and self._begun[planned] > _MOST_OUTAGES:
             self._outages_left_out += 1
             return
-        planned = event["event"] == "dark"
         self._outages[event["outage"]] = {
             "number": event["outage"],
             "from": event["t_us"],
@@ -112,9 +119,11 @@ class Recording:
         t_us = frame.totals["t"]
         if self._recent:
             gap_us = t_us - self._recent[-1].totals["t"]
-            self._interval_us = self._interval_us or gap_us
             # A rate over a sliver of time, as at the end of a run, would be mostly noise.
-            if gap_us < self._interval_us / 4 or not gap_us:
+            sliver = gap_us < self._interval_us / 4 and self._serial > 1
+            # The log of a lab that stayed up for long has lost its earlier samples.
+            resumed = gap_us > _LONGEST_FIRST_GAP * self._interval_us and self._serial == 1
+            if sliver or resumed or not gap_us:
                 self._recent.pop()
                 self._serial -= 1
         self._recent.append(frame)
