@@ -17,7 +17,9 @@ def failover(tmp_path_factory):
     directory = tmp_path_factory.mktemp("failover")
     fault = {"kind": "link_down", "link": list(CUT), "at": "30us", "for": "50us"}
     fabric = {"planes": 2}
-    return run(fabric=fabric, workload=[write("4MiB")], faults=[fault], directory=directory), directory
+    return run(
+        fabric=fabric, workload=[write("4MiB")], faults=[fault], directory=directory
+    ), directory
 
 
 def seek(page, t_us):
@@ -71,9 +73,9 @@ def test_names_stay_text(failover, tmp_path):
 
 
 def test_the_summary_shows_collectives_and_findings():
-    result = run(
-        fabric={"planes": 1}, workload=[{"kind": "all_reduce", "size": "64KiB"}]
-    ) | {"diagnosis": [{"switch": "[b]s", "loss": 0.25, "at_us": 12, "cleared_us": None}]}
+    result = run(fabric={"planes": 1}, workload=[{"kind": "all_reduce", "size": "64KiB"}]) | {
+        "diagnosis": [{"switch": "[b]s", "loss": 0.25, "at_us": 12, "cleared_us": None}]
+    }
     console = Console(record=True, width=120)
     print_summary(console, result)
     lines = [line.split() for line in console.export_text().splitlines()]
