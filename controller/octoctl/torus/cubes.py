@@ -13,7 +13,6 @@ from octoctl.errors import InputError
 from octoctl.torus.geometry import DIMENSIONS, DIRECTIONS, Torus, Vector, grid
 
 TPU_V4_EDGE: Final = 4
-CHIPS_PER_HOST: Final = 4
 # An OCS has 136 ports, of which 8 are spare, and a cube takes two.
 MOST_CUBES: Final = 64
 

@@ -1,4 +1,4 @@
-"""`kind: torus`."""
+"""`kind: torus` and `kind: pod`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from octoctl.topology.fabric import Fabric
-from octoctl.topology.torus import CubeFabric, Links, build_torus
-from octoctl.torus.cubes import Cube
+from octoctl.topology.torus import CubeFabric, Links, PodFabric, build_pod, build_torus
+from octoctl.torus.cubes import MOST_CUBES, TPU_V4_EDGE, Cube
 from octoctl.torus.dor import parse_order
 from octoctl.torus.geometry import Torus, parse_shape
 from octoctl.torus.routes import Policy, Routing
+from octoplane.pod.manager import PodManager
 from octoplane.pod.route_keeper import RouteKeeper
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
@@ -60,3 +61,19 @@ class TorusSpec(CubesSpec):
     def services(self, fabric: Fabric) -> list[Service]:
         assert isinstance(fabric, CubeFabric)
         return [RouteKeeper(fabric, self.reroute_delay)]
+
+
+class PodSpec(CubesSpec):
+    """Cubes of edge `cube`, which the pod manager wires into a slice for each `slice_job`."""
+
+    kind: Literal["pod"]
+    cubes: int = Field(default=3, ge=1, le=MOST_CUBES)
+    cube: int = Field(default=2, ge=2, le=TPU_V4_EDGE)
+    switching_time: Duration = written("10ms")
+
+    def build(self, directory: Path) -> Fabric:
+        return build_pod(Cube(self.cube), self.cubes, self._routing(), self._links())
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        assert isinstance(fabric, PodFabric)
+        return [PodManager(fabric, switching_ps=self.switching_time, delay_ps=self.reroute_delay)]

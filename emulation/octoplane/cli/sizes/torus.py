@@ -1,0 +1,91 @@
+"""`octoplane size torus`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from octoctl.errors import InputError
+from octoplane.cli.sizes import json_option, show
+
+if TYPE_CHECKING:
+    from octoctl.torus.geometry import Torus
+
+# The deadlock check visits every pair.
+_MOST_ROUTED_CHIPS = 512
+
+
+@click.command()
+@click.option("--shape", default="4x4x8", show_default=True, help="Chips along x, y and z.")
+@click.option("--twisted", is_flag=True, help="For shapes k×k×2k and k×2k×2k.")
+@click.option(
+    "--routes", is_flag=True, help="Also optimise static routes, bound them and check for deadlock."
+)
+@click.option("--ocs-down", metavar="OCS", help="As --routes, round a dead OCS such as z-0-0.")
+@json_option
+def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json: bool) -> None:
+    """A 3D torus: distances, all-to-all load, cubes and circuits."""
+    from octoctl.sizing.torus import size_torus
+    from octoctl.torus.cubes import Cube
+    from octoctl.torus.geometry import Torus, parse_shape
+
+    sized = Torus(parse_shape(shape), twisted)
+    size, cube = size_torus(sized), Cube.fitting(sized)
+    cubes = sized.chips // cube.chips
+    figures: dict[str, Any] = {
+        "shape": sized.shape,
+        "twisted": twisted,
+        "chips": sized.chips,
+        "links": size.links,
+        "diameter": size.diameter,
+        "distance_sum": size.distance_sum,
+        "mean_distance": float(size.mean_distance),
+        "all_to_all_load": float(size.all_to_all_load),
+    }
+    if twisted:
+        regular = size_torus(Torus(sized.sides))
+        figures["gain_over_regular"] = float(regular.all_to_all_load / size.all_to_all_load)
+    figures |= {
+        "cube_edge": cube.edge,
+        "cubes": cubes,
+        "ocs": len(cube.switches),
+        "circuits": cubes * len(cube.switches),
+    }
+    if routes or ocs_down is not None:
+        figures["routes"] = _routes(sized, ocs_down, float(size.all_to_all_load))
+    show(figures, as_json)
+
+
+def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str, Any]:
+    from octoctl.torus.bound import lp_bound
+    from octoctl.torus.cubes import Cube
+    from octoctl.torus.deadlock import channels_needed
+    from octoctl.torus.dor import order_name
+    from octoctl.torus.optimise import MOST_PAIRS, Problem, is_tractable
+    from octoctl.torus.routes import Routing, plan_routes
+
+    if sized.chips > _MOST_ROUTED_CHIPS:
+        raise InputError(
+            f"routes are checked for up to {_MOST_ROUTED_CHIPS} chips, "
+            f"and {sized.shape} has {sized.chips:,}"
+        )
+    cube = Cube.fitting(sized)
+    dead = frozenset() if ocs_down is None else cube.links_through(cube.switch(ocs_down), sized)
+    if not is_tractable(sized, dead):
+        raise InputError(
+            f"with an OCS down {sized.shape} has over {MOST_PAIRS:,} pairs to optimise; "
+            "try 4x8x8 or smaller"
+        )
+    optimised = plan_routes(sized, Routing("optimised"), dead)
+    bound = lp_bound(Problem.of(sized, optimised.order, dead))
+    return {
+        "order": order_name(optimised.order),
+        "dead_links": len(dead) // 2,
+        "dor_load": int(plan_routes(sized, Routing("dor"), dead).load()),
+        "optimised_load": int(optimised.load()),
+        "lp_bound": round(bound, 6),
+        "throughput_kept": round(ideal_load / bound, 6),
+        "virtual_channels": channels_needed(optimised),
+    }
+
+
+COMMANDS = [torus]

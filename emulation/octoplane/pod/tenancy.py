@@ -1,0 +1,63 @@
+"""One stay of a job on one slice, and the traffic that it has going there."""
+
+from collections.abc import Callable, Iterable
+
+from octoctl.torus.pod import Slice
+from octoplane.pod import nic_calls
+from octoplane.runtime.runtime import Channel, Runtime
+from octoplane.workloads.base import Flow
+from octoplane.workloads.writes import Transfer
+
+
+class Tenancy:
+    """Once it is closed, nothing that it was to call back is called."""
+
+    def __init__(self, runtime: Runtime, of: Slice) -> None:
+        self._runtime = runtime
+        self.slice = of
+        self._channels: dict[tuple[int, int], Channel] = {}
+        self._transfers: list[Transfer] = []
+        self._open = True
+
+    def at(self, time_ps: int, action: Callable[[], None]) -> None:
+        self._runtime.at(time_ps, lambda: action() if self._open else None)
+
+    def exchange(
+        self, pairs: Iterable[tuple[int, int]], size: int, on_end: Callable[[list[Flow]], None]
+    ) -> None:
+        """Write `size` bytes between each pair of the slice's chips, and verify them."""
+        runtime, nics = self._runtime, self.slice.nics
+        flows = [Flow(nics[src], nics[dst], size) for src, dst in pairs]
+        self._transfers = [Transfer(runtime, flow) for flow in flows]
+        channels = [self._channel(flow.src, flow.dst) for flow in flows]
+        running = len(flows)
+
+        def on_transfer_end() -> None:
+            nonlocal running
+            running -= 1
+            if self._open and not running:
+                self._verify()
+                on_end(flows)
+
+        for transfer, channel in zip(self._transfers, channels, strict=True):
+            transfer.flow.start_ps = runtime.now_ps
+            transfer.start(channel, on_transfer_end)
+
+    def close(self) -> None:
+        self._open = False
+        runtime = self._runtime
+        for nic in self.slice.nics:
+            runtime.backend.call(nic, nic_calls.leave_slice)
+        ended = set(self._channels.values())
+        runtime.channels[:] = [channel for channel in runtime.channels if channel not in ended]
+        self._verify()
+
+    def _channel(self, src: int, dst: int) -> Channel:
+        if (src, dst) not in self._channels:
+            self._channels[src, dst] = self._runtime.connect(src, dst)
+        return self._channels[src, dst]
+
+    def _verify(self) -> None:
+        """It also frees the transfers' memory."""
+        while self._transfers:
+            self._transfers.pop().verify()

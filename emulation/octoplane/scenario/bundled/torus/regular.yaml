@@ -1,0 +1,4 @@
+# All-to-all on a regular 4x4x8 TPU v4 slice, for the virtual back end. Compare torus/twisted.
+fabric: {kind: torus, shape: 4x4x8}
+workload:
+  - {kind: all_to_all, size: 2MiB}

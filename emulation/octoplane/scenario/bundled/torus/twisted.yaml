@@ -1,0 +1,4 @@
+# All-to-all on a twisted 4x4x8 TPU v4 slice, for the virtual back end. Compare torus/regular.
+fabric: {kind: torus, shape: 4x4x8, twisted: true}
+workload:
+  - {kind: all_to_all, size: 2MiB}

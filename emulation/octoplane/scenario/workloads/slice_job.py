@@ -1,0 +1,42 @@
+"""`kind: slice_job`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from octoctl.errors import InputError
+from octoctl.topology.torus import PodFabric, require_routable
+from octoctl.torus.geometry import Torus, parse_shape
+from octoplane.pod.job import SliceJob, Steps
+from octoplane.scenario.fabrics.torus import Shape
+from octoplane.scenario.fields import Size, Time
+from octoplane.scenario.limits import MOST_FLOWS, require_at_most
+from octoplane.scenario.workloads import Setting, WorkloadSpec
+from octoplane.workloads.base import Workload
+
+
+class SliceJobSpec(WorkloadSpec):
+    """A job that asks a pod for a slice. Each step is `compute`, then an all-to-all in which
+    `size` is the whole buffer of one chip."""
+
+    kind: Literal["slice_job"]
+    shape: Shape
+    twisted: bool = False
+    size: Size
+    steps: int = Field(default=1, ge=1)
+    compute: Time = 0
+    checkpoint_every: int = Field(default=1, ge=1)
+
+    def build(self, setting: Setting) -> Workload:
+        fabric = setting.fabric
+        if not isinstance(fabric, PodFabric):
+            raise InputError(f"slice_job needs a fabric of kind pod, not {fabric.kind}")
+        torus = Torus(parse_shape(self.shape), self.twisted)
+        require_routable(torus)
+        if (needed := len(fabric.pod.cube.corners(torus))) > fabric.pod.cubes:
+            raise InputError(f"{torus} takes {needed} cubes, and the pod has {fabric.pod.cubes}")
+        if self.size < torus.chips:
+            raise InputError(f"size must be at least a byte for each of the {torus.chips} chips")
+        require_at_most(self.steps * torus.chips * (torus.chips - 1), MOST_FLOWS, "flows")
+        steps = Steps(self.steps, self.compute, self.size // torus.chips, self.checkpoint_every)
+        return SliceJob(torus, steps, self.at)
