@@ -53,7 +53,9 @@ class TorusSize:
 
 def size_torus(torus: Torus) -> TorusSize:
     if torus.chips > MOST_CHIPS:
-        raise InputError(f"{torus.shape} has {torus.chips:,} chips, and the limit is {MOST_CHIPS:,}")
+        raise InputError(
+            f"{torus.shape} has {torus.chips:,} chips, and the limit is {MOST_CHIPS:,}"
+        )
     wraps = product(*((0, 1) if d in torus.twisting else (0,) for d in range(3)))
     distances = reduce(np.minimum, (_distances(torus, wrapped) for wrapped in wraps))
     histogram = np.bincount(distances.ravel())

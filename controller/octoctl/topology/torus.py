@@ -59,9 +59,7 @@ class CubeFabric(Fabric):
                 delay_ps=links.delay_ps,
             )
         # The chip that each NIC and each switch belongs to.
-        self.chips = {
-            node: chip for nodes in (self.nics, names) for chip, node in enumerate(nodes)
-        }
+        self.chips = {node: chip for nodes in (self.nics, names) for chip, node in enumerate(nodes)}
         for chip, (cube, point) in enumerate(pod.sites):
             for dimension in range(3):
                 step = tuple(int(d == dimension) for d in range(3))

@@ -5,7 +5,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_matrix
 
 from octoctl.errors import LabError
-from octoctl.torus.optimise import Problem
+from octoctl.torus.problem import Problem
 
 
 def lp_bound(problem: Problem) -> float:

@@ -24,7 +24,7 @@ class Symptom(NamedTuple):
     cause: str
 
     def __str__(self) -> str:
-        return f"{self.host} reports {self.cause}"
+        return f"{self.cause}, seen by {self.host}"
 
 
 def symptoms(fabric: CubeFabric, outages: Iterable[Outage]) -> list[Symptom]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from octoctl.torus.dor import Route, dor_route, longest_first, shortest_routes
 from octoctl.torus.geometry import Torus, Vector
-from octoctl.torus.optimise import Pair, Problem, is_tractable, optimise
+from octoctl.torus.problem import Pair, Problem, is_tractable
 from octoctl.torus.symmetry import Symmetry
 from octoctl.torus.wild_first import any_route, candidates, order_around
 
@@ -86,5 +86,8 @@ def plan_routes(torus: Torus, routing: Routing, dead: frozenset[int] = frozenset
     order = order_around(routing.order or longest_first(torus), dead)
     chosen = {}
     if routing.policy == "optimised" and is_tractable(torus, dead):
+        # It needs numpy, which other fabrics start faster without.
+        from octoctl.torus.optimise import optimise
+
         chosen = optimise(Problem.of(torus, order, dead)).routes
     return Routes(torus, routing.policy, order, dead, Symmetry.of(torus, dead), chosen)

@@ -85,10 +85,13 @@ class SliceJob(Workload):
                 return
             self._steps_run += 1
             self._next_step += 1
-            if self._next_step < self._steps.count:
-                self._step(tenancy)
-            else:
-                self._finish_ps = max(flow.finish_ps or 0 for flow in flows)
-                self._manager.finish(self, "finished")
+            self._step(tenancy)
 
-        tenancy.at(self._runtime.now_ps + self._steps.compute_ps, communicate)
+        def finish() -> None:
+            self._finish_ps = max(flow.finish_ps or 0 for flow in self.flows)
+            self._manager.finish(self, "finished")
+
+        if self._next_step < self._steps.count:
+            tenancy.at(self._runtime.now_ps + self._steps.compute_ps, communicate)
+        else:
+            tenancy.when_quiet(finish)

@@ -7,13 +7,13 @@ routes, run a miniature workload.
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from octoctl.errors import LabError
+from octoctl.errors import InputError, LabError
 from octoctl.faults.outage import Outage
 from octoctl.topology.torus import PodFabric
 from octoctl.torus.geometry import DIRECTIONS, Torus
 from octoctl.torus.health import Severity, Symptom, symptoms
 from octoctl.units import microseconds
-from octoplane.pod.route_keeper import RouteKeeper, active_faults
+from octoplane.pod.route_keeper import RouteKeeper, active_faults, is_source_routed
 from octoplane.pod.tenancy import Tenancy
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.runtime.service import Service
@@ -58,6 +58,8 @@ class PodManager(Service):
         return next(each for each in runtime.outage_watchers if isinstance(each, PodManager))
 
     def prepare(self, runtime: Runtime) -> None:
+        if not is_source_routed(runtime):
+            raise InputError("a pod needs the transport mrc, since its slices are source-routed")
         self._runtime = runtime
         # First, so that routes are not planned for a slice that is about to be given up.
         runtime.outage_watchers.append(self)

@@ -11,6 +11,7 @@ from octoctl.torus.pod import Slice
 from octoctl.torus.router import SliceRouter
 from octoctl.torus.routes import Routes, plan_routes
 from octoctl.units import microseconds
+from octoplane.mrc.transport import MrcTransport
 from octoplane.pod import nic_calls
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.runtime.service import Service
@@ -27,6 +28,11 @@ def active_faults(runtime: Runtime) -> list[Outage]:
         for each in runtime.outages
         if each.number is not None and each.ended_ps is None and not each.outage.planned
     ]
+
+
+def is_source_routed(runtime: Runtime) -> bool:
+    """RoCE follows the switches' ECMP tables instead, which converge by themselves."""
+    return isinstance(runtime.backend.blueprint.transport, MrcTransport)
 
 
 class RouteKeeper(Service):
@@ -53,8 +59,9 @@ class RouteKeeper(Service):
                 for each in self._loaded:
                     self._plan(each, [scheduled.outage])
 
-        runtime.outage_watchers.append(on_outage)
-        runtime.at(0, precompute)
+        if is_source_routed(runtime):
+            runtime.outage_watchers.append(on_outage)
+            runtime.at(0, precompute)
 
     def load(self, runtime: Runtime, of: Slice) -> None:
         """Give a slice's NICs the routes for the present faults, unless they have them."""
@@ -74,6 +81,8 @@ class RouteKeeper(Service):
         self._fabric.router = SliceRouter.of(self._loaded)
 
     def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
+        if not is_source_routed(runtime):
+            return {}
         checks = {routes: _check(routes) for routes in {routes for _, _, routes in self._history}}
         return {
             "routes": [

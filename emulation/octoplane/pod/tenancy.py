@@ -22,6 +22,12 @@ class Tenancy:
     def at(self, time_ps: int, action: Callable[[], None]) -> None:
         self._runtime.at(time_ps, lambda: action() if self._open else None)
 
+    def when_quiet(self, action: Callable[[], None]) -> None:
+        """Once the last probes and their answers have had time to arrive."""
+        runtime = self._runtime
+        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        self.at(runtime.now_ps + runtime.fabric.longest_round_trip_ps(frame_bytes), action)
+
     def exchange(
         self, pairs: Iterable[tuple[int, int]], size: int, on_end: Callable[[list[Flow]], None]
     ) -> None:

@@ -60,7 +60,7 @@ def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str
     from octoctl.torus.cubes import Cube
     from octoctl.torus.deadlock import channels_needed
     from octoctl.torus.dor import order_name
-    from octoctl.torus.optimise import MOST_PAIRS, Problem, is_tractable
+    from octoctl.torus.problem import MOST_PAIRS, Problem, is_tractable
     from octoctl.torus.routes import Routing, plan_routes
 
     if sized.chips > _MOST_ROUTED_CHIPS:

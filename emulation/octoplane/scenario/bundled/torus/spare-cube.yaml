@@ -4,4 +4,4 @@ workload:
   - {kind: slice_job, shape: 2x2x4, twisted: true, size: 64KiB, steps: 4, compute: 20us, checkpoint_every: 2}
   - {kind: slice_job, shape: 2x2x2, size: 64KiB, steps: 8, compute: 20us}
 faults:
-  - {at: 190us, kind: host_down, host: cube1-host0}
+  - {at: 170us, kind: host_down, host: cube1-host0}
