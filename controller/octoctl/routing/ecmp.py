@@ -92,6 +92,10 @@ class EcmpTables:
         self._ids: dict[Group, int] = {}
         self._installed: list[Group] = []
 
+    @property
+    def lacks_routes(self) -> bool:
+        return not all(self._installed)
+
     def update(self, routes: Routes) -> Changes:
         """The writes that bring the switch to these routes. The first call only inserts."""
         changes = Changes([], [])

@@ -79,7 +79,10 @@ class Convergence(Service):
         runtime = self._runtime
         down = {wire for wires in self._withdrawn.values() for wire in wires}
         self._routes = Routes(runtime.fabric, down)
-        routes = sum(self._write(switch) for switch in runtime.fabric.switches)
+        # A switch that was cut off gets its routes before its neighbours send to it again.
+        first = [switch for switch, tables in self._tables.items() if tables.lacks_routes]
+        order = dict.fromkeys([*first, *runtime.fabric.switches])
+        routes = sum(self._write(switch) for switch in order)
         self._reroutes += 1
         runtime.log.add(runtime.now_ps, "converged", outage=number, routes=routes)
 

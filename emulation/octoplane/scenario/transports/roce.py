@@ -67,7 +67,7 @@ class RoceSpec(TransportSpec):
         )
         depth = self.queue or min(radix * (xoff + headroom + 1), _MOST_DEPTH)
         pause = PausePolicy(xoff, max(0, xoff - bdp), bool(self.pfc))
-        timeout_ps = self._timeout_ps(round_trip_ps, radix * xoff * packet_ps)
+        timeout_ps = self._timeout_ps(round_trip_ps, radix * (xoff - pause.xon) * packet_ps)
         options = RoceOptions(
             mtu=self.mtu,
             qps=self.qps,
@@ -89,9 +89,9 @@ class RoceSpec(TransportSpec):
             raise InputError(f"ecn_min ({ecn_min}) must be below ecn_max ({ecn_max})")
         return QueuePolicy(depth, False, ecn_min, ecn_max)
 
-    def _timeout_ps(self, round_trip_ps: int, queue_ps: int) -> int:
-        """The default outlasts a queue that every port of a switch has filled."""
-        wanted_ps = self.timeout or round_trip_ps + queue_ps
+    def _timeout_ps(self, round_trip_ps: int, pause_ps: int) -> int:
+        """The default outlasts a pause in which every port of a switch has its turn."""
+        wanted_ps = self.timeout or 1.5 * (round_trip_ps + pause_ps)
         if wanted_ps <= round_trip_ps:
             raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
         exponent = math.ceil(math.log2(wanted_ps / TIMEOUT_UNIT_PS))
