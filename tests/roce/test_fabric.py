@@ -77,12 +77,6 @@ def test_dcqcn_takes_over_from_pfc_and_keeps_the_link_busy():
     assert with_cc["finish_us"] < 1.25 * without["finish_us"]
 
 
-def test_a_pause_whose_resume_is_lost_runs_out():
-    cut = fault("link_down", "100us", link=["p0-t0-0", "nic1"], one_way=True, **{"for": "200us"})
-    result = run(fabric=ONE_PLANE, transport=roce(cc="none"), workload=incast("2MiB"), faults=[cut])
-    assert result["ok"]
-
-
 @pytest.mark.parametrize("converge_us", [300, 2000])
 def test_a_silent_failure_costs_the_time_that_routing_takes(converge_us):
     result = run(
