@@ -72,8 +72,8 @@ class Statements:
             draw = f"{low} + next_random(&state->random) % ({high} - {low} + 1)"
             return f"if ({low} <= {high}) {self.assign(names[0], draw)}"
         if op == "modify_field_with_hash_based_offset":
-            base, size = operand(1), operand(3)
-            offset = f"({size} ? {self._hash(names[2])} % {size} : 0)"
+            base, span = operand(1), operand(3)
+            offset = f"({span} ? {self._hash(names[2])} % {span} : 0)"
             return self.assign(names[0], f"{base} + {offset}")
         if op == "count":
             first, size = layout.counters[names[0]]
