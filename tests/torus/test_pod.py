@@ -59,7 +59,7 @@ def test_a_spare_cube_replaces_one_with_a_dead_host(backend):
 
 def test_a_job_resumes_from_its_checkpoint_and_its_neighbour_notices_nothing():
     keys = {"fabric": pod(5), "workload": [job(steps=4, checkpoint_every=2), job(steps=5)]}
-    calm, struck = run(**keys), run(**keys, faults=[host_down("112us")])
+    calm, struck = run(**keys), run(**keys, faults=[host_down("140us")])
     assert struck["ok"]
     assert (struck["slice_jobs"][0]["restarts"], struck["slice_jobs"][0]["steps_repeated"]) == (
         1,
@@ -67,7 +67,7 @@ def test_a_job_resumes_from_its_checkpoint_and_its_neighbour_notices_nothing():
     )
     assert struck["slice_jobs"][1] == calm["slice_jobs"][1]
     placed, running = [row["at_us"] for row in struck["pod"] if row["job"] == 0][-3:-1]
-    assert placed == 122
+    assert placed == 150
     assert running > placed + 20
 
 

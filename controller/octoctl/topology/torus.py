@@ -73,7 +73,7 @@ class CubeFabric(Fabric):
 
     def stale_wires(self) -> dict[int, End]:
         """The wires that are not yet where the cross-connects send them, with their new ends."""
-        ends = {}
+        ends: dict[int, End] = {}
         for circuit in self.pod.circuits():
             near, far = self.pod.ends(circuit)
             outward = self.leaving(near, 2 * circuit.ocs.dimension)
@@ -156,7 +156,8 @@ class PodFabric(CubeFabric):
     """It starts with no slices, so timers are set by the most compact slice of all its cubes."""
 
     def longest_path_hops(self) -> int:
-        return 2 + 3 * math.ceil(self.pod.cubes ** (1 / 3)) * self.pod.cube.edge // 2
+        side = math.ceil(math.pow(self.pod.cubes, 1 / 3)) * self.pod.cube.edge
+        return 2 + 3 * side // 2
 
     def longest_round_trip_ps(self, frame_bytes: int) -> int:
         # A probe loop has four hops, two of them between chips.

@@ -51,7 +51,7 @@ class SliceRouter:
 
     @classmethod
     def of(cls, slices: Mapping[Slice, Routes]) -> "SliceRouter":
-        places = {}
+        places: dict[int, Place] = {}
         for each, routes in slices.items():
             places |= {
                 nic: Place(each.cubes[0], routes, chip) for chip, nic in enumerate(each.nics)

@@ -108,4 +108,9 @@ def _describe(of: Slice, routes: Routes) -> dict[str, Any]:
 def _check(routes: Routes) -> dict[str, Any]:
     if routes.torus.chips > _MOST_CHECKED_CHIPS:
         return {}
-    return {"all_to_all_load": float(routes.load()), "virtual_channels": channels_needed(routes)}
+    chips = routes.torus.chips
+    return {
+        "pairs_cut_off": chips * (chips - 1) - sum(1 for _ in routes.all_pairs()),
+        "all_to_all_load": float(routes.load()),
+        "virtual_channels": channels_needed(routes),
+    }
