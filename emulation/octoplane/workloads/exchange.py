@@ -46,8 +46,11 @@ class Exchange(Operation):
     def start(self, mesh: Mesh, on_done: OnTime) -> None:
         countdown = Countdown(len(self.demand), on_done)
         for pair, size in self.demand.items():
-            source, target = (self._keys[nic][pair] for nic in pair)
-            mesh.write(pair, (source, 0), (target, 0), size, countdown)
+            mesh.write(pair, *self.addresses(pair), size, countdown)
+
+    def addresses(self, pair: Pair, offset: int = 0) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The source and the target of a write."""
+        return (self._keys[pair[0]][pair], offset), (self._keys[pair[1]][pair], offset)
 
     def check(self, mesh: Mesh) -> None:
         call = mesh.runtime.backend.call
