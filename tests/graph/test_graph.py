@@ -124,7 +124,7 @@ def test_the_longest_path_allowed_carries_packets(tmp_path):
 def test_hosts_are_found_by_pattern_role_or_name(tmp_path):
     graph = nx.star_graph(["tor", "h1", "h2", "a", "b"])
     assert list(read(saved(graph, tmp_path)).nic_of) == ["h1", "h2"]
-    nx.set_node_attributes(graph, {"a": "Host", "b": "server"}, "role")
+    nx.set_node_attributes(graph, {"a": "Host", "b": "server", "tor": "\N{OCTOPUS}"}, "role")
     assert list(read(saved(graph, tmp_path)).nic_of) == ["a", "b"]
     assert list(read(saved(graph, tmp_path), hosts=["H*", "b"]).nic_of) == ["h1", "h2", "b"]
     grid = read(saved(nx.grid_2d_graph(2, 2), tmp_path))
@@ -166,6 +166,7 @@ def test_an_exported_clos_reads_back_the_same(tmp_path, name):
         ("400Gb/s", "400", ":16: rate: 400 has no unit"),
         ("grafana", "Alpha", ":12: two nodes are named alpha"),
         ("leaf2:e1-1", "grafana:e1", "both hosts"),
+        ("veth", "vet", ":20: unknown link type vet; did you mean veth"),
         ("beta", "nic7", "nic7 would be taken for another NIC"),
         ("topology", "topo", "expected node-link JSON"),
     ],

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import permutations
+from itertools import product
 from typing import Any, Literal
 
 from octoctl.errors import InputError
@@ -203,9 +203,9 @@ class RailTree:
         return self.spine_share(zip(ring, [*ring[1:], 0], strict=True))
 
     def all_to_all_spine_share(self) -> Fraction | None:
-        """Every GPU of eight adjacent nodes."""
+        """Every GPU of eight adjacent nodes. All rails fare alike, so rail 0 stands for them."""
         gpus = range(min(self.nodes, _ALL_TO_ALL_NODES) * self.rails)
-        return self.spine_share(permutations(gpus, 2))
+        return self.spine_share(product(gpus[:: self.rails], gpus))
 
     @property
     def nodes_per_leaf(self) -> int:

@@ -60,10 +60,10 @@ def _fabric_in(path: Path) -> "Fabric":
     from octoplane.scenario.document import Document
     from octoplane.scenario.fabrics.graph import GraphSpec
     from octoplane.scenario.model import Scenario
-    from octoplane.scenario.topology_files.formats import is_topology
+    from octoplane.scenario.topology_files.formats import is_topology, open_topology
     from octoplane.scenario.validation import validate
 
-    if is_topology(Document.read(path, fold_keys=False)):
+    if is_topology(open_topology(path)):
         return GraphSpec(kind="graph", file=path.name).build(path.parent)
     document = Document.read(path)
     scenario = validate(Scenario, document, {} if document.data is None else document.data)

@@ -11,10 +11,9 @@ from octoctl.topology.fabric import Fabric
 from octoctl.topology.graph import GraphFabric
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
-from octoplane.scenario.document import Document
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import Duration, Name, Rate, written
-from octoplane.scenario.topology_files.formats import read_topology
+from octoplane.scenario.topology_files.formats import open_topology, read_topology
 from octoplane.workloads.base import Flow
 
 _Names = Annotated[
@@ -35,7 +34,7 @@ class GraphSpec(FabricSpec):
     link_delay: Duration = written("1us")
 
     def build(self, directory: Path) -> Fabric:
-        sketch = read_topology(Document.read(directory / self.file, fold_keys=False))
+        sketch = read_topology(open_topology(directory / self.file))
         return sketch.build(self.hosts, self.link_rate, self.link_delay, self.extra_hops)
 
     def services(self, fabric: Fabric) -> list[Service]:

@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from octoctl.errors import suggest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.topology_files.sketch import Node, Sketch, name_of
 
 # Ends that lie outside the lab.
 _OUTSIDE = ("host", "mgmt-net", "macvlan")
+_ONE_ENDED = (*_OUTSIDE, "vxlan", "vxlan-stitch", "dummy")
 
 
 def read_containerlab(document: Document) -> Sketch:
@@ -27,7 +29,10 @@ def read_containerlab(document: Document) -> Sketch:
     for number, listed in enumerate(links):
         location = ("topology", "links", number)
         link = sketch.mapping(listed, location, "a link")
-        if (kind := link.get("type") or "veth") != "veth":
+        if (kind := name_of(link.get("type") or "veth")) != "veth":
+            if kind not in _ONE_ENDED:
+                hint = suggest(kind, ["veth", *_ONE_ENDED])
+                raise document.error((*location, "type"), f"unknown link type {kind}{hint}")
             sketch.left_out.append(f"link {number + 1} ({kind})")
             continue
         ends = _ends(sketch, link, location)
@@ -61,7 +66,7 @@ def _kind_and_role(
 
     group = section(section(topology, "groups"), node.get("group"))
     defaults = section(topology, "defaults")
-    kind = str(node.get("kind") or group.get("kind") or defaults.get("kind"))
+    kind = name_of(node.get("kind") or group.get("kind") or defaults.get("kind"))
     for source in (node, group, section(section(topology, "kinds"), kind), defaults):
         if role := section(source, "labels").get("role"):
             return kind, name_of(role)

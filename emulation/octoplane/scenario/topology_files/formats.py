@@ -1,8 +1,12 @@
 """Tells a topology file's format by what is in it, whatever its name."""
 
+import json
+import re
 from collections.abc import Callable
+from pathlib import Path
 
-from octoplane.scenario.document import Document
+from octoplane.scenario.document import MOST_BYTES, Document
+from octoplane.scenario.text import read_text
 from octoplane.scenario.topology_files.containerlab import read_containerlab
 from octoplane.scenario.topology_files.node_link import read_node_link
 from octoplane.scenario.topology_files.sketch import Sketch
@@ -11,6 +15,18 @@ _READERS: dict[str, Callable[[Document], Sketch]] = {
     "topology": read_containerlab,
     "nodes": read_node_link,
 }
+# JSON writes an emoji as two escapes, and the YAML parser, which reads JSON too, refuses them.
+_SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}")
+
+
+def open_topology(path: Path) -> Document:
+    """Keys stay as they are written, since node names are among them."""
+
+    def whole(found: re.Match[str]) -> str:
+        return json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1]
+
+    text = _SURROGATES.sub(whole, read_text(path, MOST_BYTES))
+    return Document(text, str(path), path.absolute().parent, fold_keys=False)
 
 
 def is_topology(document: Document) -> bool:

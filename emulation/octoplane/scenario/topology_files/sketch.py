@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -44,7 +45,7 @@ def name_of(identifier: Any) -> str:
     """As a scenario writes it. networkx's (0, 1) becomes 0-1."""
     if isinstance(identifier, list):
         return "-".join(map(name_of, identifier))
-    return re.sub(r"[^\w.-]+", "-", str(identifier).lower())
+    return re.sub(r"[^\w.-]+", "-", normalize("NFKC", str(identifier)).lower())
 
 
 def position_of(value: Any) -> tuple[float, float] | None:
