@@ -26,7 +26,7 @@ def test_pxn_keeps_an_all_to_all_off_the_spines():
 
 def test_a_dead_leaf_stalls_more_jobs_on_rails():
     for name, nodes, jobs in (("rails", 8, 4), ("by-node", 2, 1)):
-        result = smaller(f"dead-leaf-{name}", "256KiB")
+        result = smaller(f"dead-leaf-{name}", "768KiB")
         assert result["rail"]["nodes_hit"] == [nodes]
         assert sum(job["time_us"] > 200 for job in result["collectives"]) == jobs
 
