@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 class Trigger(NamedTuple):
     """A multishot releases its next message at every firing. Any other releases them all at
-    firing number `count`: a oneshot is a barrier of one."""
+    firing number `firings`: a oneshot is a barrier of one."""
 
     multishot: bool
-    count: int
+    firings: int
 
 
 class Message(NamedTuple):
@@ -45,7 +45,7 @@ class Triggers:
         if trigger.multishot:
             return [self._waiting[number].popleft()]
         self._firings[number] += 1
-        return list(self._waiting.pop(number)) if self._firings[number] == trigger.count else []
+        return list(self._waiting.pop(number)) if self._firings[number] == trigger.firings else []
 
     def waiting(self) -> list[int]:
         return sorted(position for queue in self._waiting.values() for position in queue)
