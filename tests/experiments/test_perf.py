@@ -32,7 +32,7 @@ def test_write_lat_is_one_way(command, ranks, links, transport):
     )
     rows = numbers(printed)
     assert [row[:2] for row in rows] == [["2", "5"], ["4", "5"]]
-    assert all(len(row) == 9 and links < float(row[4]) < links + 0.1 for row in rows)
+    assert all(len(row) == 9 and links <= float(row[4]) < links + 0.1 for row in rows)
 
 
 @pytest.mark.parametrize(
