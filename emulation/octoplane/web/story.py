@@ -7,7 +7,7 @@ from typing import Any
 
 from octoplane.runtime.event_log import Event
 
-_MOST_NAMES = 3
+_MOST_NAMES = 2
 _EV_CHANGES = {
     "ASSUMED_BAD": ("warn", "retired"),
     "DENIED": ("warn", "denied"),
@@ -29,7 +29,7 @@ class _Line:
 
     def sentence(self) -> str:
         counted = f"{self.count:,} {self.noun}{'s' * (self.count != 1)} " if self.noun else ""
-        names = [*self.nics][:_MOST_NAMES] + ["…"] * (len(self.nics) > _MOST_NAMES)
+        names = sorted(self.nics) if len(self.nics) <= _MOST_NAMES else []
         return counted + self.text + (f" ({', '.join(names)})" if names else "")
 
 
@@ -45,7 +45,8 @@ class Story:
 
     def lines(self) -> list[dict[str, Any]]:
         return [
-            {"t": line.t_us, "tone": line.tone, "text": line.sentence()} for line in self._lines
+            {"t": line.t_us, "until": line.until_us, "tone": line.tone, "text": line.sentence()}
+            for line in self._lines
         ]
 
     def end_bursts(self, before_us: float) -> None:

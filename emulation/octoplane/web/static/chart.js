@@ -52,8 +52,8 @@ export class Chart {
     const start = history[0].t;
     const span = Math.max(history.at(-1).t - start, view.span ?? 0) || 1;
     const left = 5.8 * unit;
-    const right = Math.max(left + 1, width - 6.4 * unit);
-    const bottom = Math.max(5 * unit, height - 1.3 * unit);
+    const right = Math.max(left + 1, width - 6.8 * unit);
+    const bottom = Math.max(5 * unit, height - 1.45 * unit);
     this.x = (t) => left + Math.min(1, Math.max(0, (t - start) / span)) * (right - left);
     this.timeAt = (x) => start + ((x - left) / (right - left)) * span;
     const xs = history.map((totals) => this.x(totals.t).toFixed(1));
@@ -74,9 +74,8 @@ export class Chart {
       base += high + 3;
       const y = (value) => (base - (high * value) / (lane.top || 1)).toFixed(1);
       const outline = lane.values.map((value, n) => `V${y(value)}H${xs[n]}`).join("");
-      // A fault that the picture cannot place is marked in every plane.
       const own = bands.filter(({ planes }) =>
-        lane.kind === "goodput" && (planes.has(lane.plane) || planes.has(null) || !planes.size));
+        lane.kind === "goodput" && planes.has(lane.plane));
       const boxes = own.map(({ from, until }) =>
         `M${from} ${base - high}h${Math.max(2, until - from)}v${high}H${from}z`).join("");
       const area = `M${left} ${base}${outline}V${base}z`;
@@ -93,6 +92,10 @@ export class Chart {
         lane.reading,
       );
     }
+    // Every fault is marked on the axis, even one that no picture places in a plane.
+    const marks = bands.map(({ from, until }) =>
+      `M${from} ${bottom + 2}h${Math.max(2, until - from)}v${0.25 * unit}H${from}z`);
+    parts.push(svg("path", { class: "in-fault", d: marks.join("") }));
     const step = tickStep(span, Math.max(2, (right - left) / (7 * unit)));
     for (let t = Math.ceil(start / step) * step; t <= start + span; t += step) {
       const label = step < 1000 ? `${number(t, step < 1 ? 2 : 0)} µs` : `${number(t / 1000)} ms`;

@@ -62,8 +62,9 @@ export function showStory({ story }, until, seek) {
   const past = story.filter((line) => line.t <= until).length;
   root.classList.toggle("seeks", Boolean(seek));
   redraw(root, story, () =>
-    story.map(({ t, tone, text }) => {
-      const line = html("li", { class: tone }, html("time", {}, time(t)), html("span", {}, text));
+    story.map(({ t, until: end, tone, text }) => {
+      const words = html("span", {}, `${text} `, end - t >= 1 ? html("small", {}, `to ${time(end)}`) : "");
+      const line = html("li", { class: tone }, html("time", {}, time(t)), words);
       if (seek) line.onclick = () => seek(t);
       return line;
     }),

@@ -56,7 +56,7 @@ export class Panel {
     const roles = new Map(moment.fabric.nodes.map((node) => [node.name, node.role]));
     const points = this.points(width, height, unit);
     // Text grows with the room that a plane has, as when it is shown alone.
-    const size = unit * Math.min(1.5, Math.max(1, height / unit / 13));
+    const size = unit * Math.min(1.5, Math.max(1, height / unit / 17));
     const boxes = { switch: this.boxes("switch", roles, points, size) };
     boxes.nic = this.boxes("nic", roles, points, size);
     if (boxes.nic.font < 0.7 * unit) boxes.nic = this.boxes("nic", roles, points, size, "nic");
@@ -194,7 +194,7 @@ export class Panel {
       set(link.line, { stroke: loadColour(shown), "stroke-width": width.toFixed(1) });
       ways.forEach(({ queued }, side) => {
         // One packet is no queue: it is waiting for the one on the wire.
-        const r = queued > 1 ? this.stroke * Math.min(2, 0.45 + Math.sqrt(queued) / 4) : 0;
+        const r = queued > 1 ? this.stroke * Math.min(1.6, 0.5 + Math.log2(queued) / 7) : 0;
         set(link.queues[side], { r: r.toFixed(1) });
       });
     }
