@@ -83,7 +83,8 @@ class Story:
                 self._tell(event, "good", "", f"probes clear {_element(event)}")
             case "rewire":
                 self._tell(event, "note", "", f"{len(event['wires']):,} circuits rewired")
-            case "flow_start":
+            # A live lab starts a flow whenever one ends.
+            case "flow_start" if not self._rolling:
                 self._tell(event, "note", "flow", "started")
             case "flow_end" if not event.get("error"):
                 self._tell(event, "note", "flow", "finished")

@@ -3,6 +3,7 @@ import { byId, html, most, number, redraw, time } from "dom.js";
 
 const STATES = { G: "GOOD", S: "SKIP", A: "ASSUMED_BAD", D: "DENIED" };
 const QUEUE_ROWS = 4;
+const BRIEF_US = 5;
 const ACROSS_ALL_PLANES = 32;
 
 const empty = (text) => html("p", { class: "empty" }, text);
@@ -63,7 +64,7 @@ export function showStory({ story }, until, seek) {
   root.classList.toggle("seeks", Boolean(seek));
   redraw(root, story, () =>
     story.map(({ t, until: end, tone, text }) => {
-      const words = html("span", {}, `${text} `, end - t >= 1 ? html("small", {}, `to ${time(end)}`) : "");
+      const words = html("span", {}, `${text} `, end - t >= BRIEF_US ? html("small", {}, `to ${time(end)}`) : "");
       const line = html("li", { class: tone }, html("time", {}, time(t)), words);
       if (seek) line.onclick = () => seek(t);
       return line;
