@@ -108,3 +108,14 @@ def test_a_long_run_is_thinned_except_where_it_fails_over():
 def test_a_log_that_has_lost_its_start_begins_at_its_first_sample():
     view = view_of(long_log(10, first=700), live=False)
     assert [totals["t"] for totals in view["history"]] == list(range(700, 710))
+
+
+def test_a_rebooting_switch_shows_no_queue_and_counts_afresh():
+    reboot = {"kind": "switch_reboot", "switch": "p0-t0-0", "at": "12us", "for": "20us"}
+    result = run(fabric=SMALL, workload=[{**INCAST, "size": "1MiB"}], faults=[reboot])
+    view = view_of(result["events"], live=False)
+    at = {t["t"]: f["wires"] for t, f in zip(view["history"], view["frames"], strict=True)}
+    to_nic0 = 1
+    assert at[10]["queued"][to_nic0] > 10
+    assert to_nic0 not in at[20]["queued"]
+    assert at[20]["packets"][to_nic0] == 0 < at[max(at)]["packets"][to_nic0]

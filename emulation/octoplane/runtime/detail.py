@@ -17,6 +17,7 @@ T = TypeVar("T", bound=Hashable)
 MOST_QPS = 32
 # Samples give what has changed. Now and then they give all, since a log may lose its start.
 _REPEAT_EVERY = 100
+_PORT_COUNTERS = ("rx", "tx", "queued", "marked", "trimmed")
 
 
 def topology(fabric: Fabric) -> dict[str, Any]:
@@ -109,31 +110,26 @@ class Detail:
     def _read_switches(self, budget_ps: int) -> dict[str, dict[str, list[int]]]:
         runtime = self._runtime
         found = {}
-        # A frame that was still on a wire at one reading is counted by the next.
-        settled = set()
 
         def read(switch: str) -> None:
             counters = runtime.backend.switch_counters(switch)
-            found[switch] = {
-                "rx": list(counters.rx),
-                "tx": list(counters.tx),
-                "queued": counters.queued,
-                "marked": list(counters.marked),
-                "trimmed": list(counters.trimmed),
-            }
-            if self._last.get(switch) == found[switch]:
-                settled.add(switch)
-                del found[switch]
-            else:
-                self._last[switch] = found[switch]
+            found[switch] = {name: list(getattr(counters, name)) for name in _PORT_COUNTERS}
+            # It is read until it stands still, since frames may yet be on their way to it.
+            if found[switch] == self._last.get(switch):
+                self._stale.remove(switch)
 
-        # A switch that is booting would keep its reader waiting.
+        # A switch that is booting would keep its reader waiting, and has lost its counts.
         self._rebooting = [each for each in self._rebooting if each.ended_ps is None]
-        ready = self._stale - {each.outage.wipes for each in self._rebooting}
+        for scheduled in self._rebooting:
+            if (switch := scheduled.outage.wipes) is not None:
+                zeros = [0] * len(runtime.fabric.ports(switch))
+                found[switch] = dict.fromkeys(_PORT_COUNTERS, zeros)
+        ready = self._stale - set(found)
         wanting = [switch for switch in runtime.fabric.switches if switch in ready]
         self._switch_rota.serve(wanting, read, budget_ps)
-        self._stale -= settled
-        return found
+        changed = {name: now for name, now in found.items() if now != self._last.get(name)}
+        self._last |= changed
+        return changed
 
     def _read_evs(self, budget_ps: int) -> list[dict[str, Any]]:
         runtime, names = self._runtime, self._runtime.fabric.nics

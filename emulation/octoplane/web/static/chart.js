@@ -13,6 +13,10 @@ export class Chart {
     this.planesOfWire = (fabric.wires ?? []).map(([src, , dst]) =>
       fabric.panels.find((panel) => src in panel.at && dst in panel.at)?.plane,
     );
+    this.speeds = new Map();
+    this.planesOfWire.forEach((plane, wire) =>
+      this.speeds.set(plane, Math.max(this.speeds.get(plane) ?? 0, fabric.wires[wire][4])),
+    );
     if (seek) {
       this.root.classList.add("seeks");
       this.root.onpointerdown = this.root.onpointermove = (event) => {
@@ -30,7 +34,10 @@ export class Chart {
       kind: "goodput",
       values: steps((now, was) => gbps(now.planes[plane] - was.planes[plane], now.t - was.t)),
     }));
-    const top = most(planes.map((lane) => most(lane.values)));
+    // Planes of one speed share a scale. A scale-up plane would dwarf the others.
+    const speed = (lane) => this.speeds.get(lane.plane);
+    const top = (lane) =>
+      most(planes.filter((other) => speed(other) === speed(lane)).map((like) => most(like.values)));
     const perUs = (name) => steps((now, was) => (now[name] - was[name]) / (now.t - was.t || 1));
     const others = [
       { name: "Sent again", unit: "/µs", digits: 1, values: perUs("retransmits") },
@@ -40,7 +47,7 @@ export class Chart {
       others.push({ name: "Top queue", unit: "pkt", least: 8, values: steps((now) => now.queue) });
     }
     return [
-      ...planes.map((lane) => ({ ...lane, top, weight: Math.max(1, 4 / planes.length) })),
+      ...planes.map((lane) => ({ ...lane, top: top(lane), weight: Math.max(1, 4 / planes.length) })),
       ...others.map((lane) => ({ ...lane, kind: "trouble", top: most(lane.values, lane.least), weight: 1 })),
     ];
   }

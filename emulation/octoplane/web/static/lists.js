@@ -13,9 +13,7 @@ export function showGrids({ grids, fabric }) {
   const planes = [...Array(fabric.planes).keys()];
   root.style.setProperty("--planes", planes.length);
   // Each plane's EVs make a block, in rows that fit its column.
-  const perPlane = most(grids.map((grid) => Math.ceil(grid.evs.length / planes.length)), 1);
-  const across = Math.min(perPlane, Math.max(1, Math.floor(ACROSS_ALL_PLANES / planes.length)));
-  root.style.setProperty("--across", across);
+  const across = Math.max(1, Math.floor(ACROSS_ALL_PLANES / planes.length));
   redraw(root, grids, () => {
     if (!grids.length) return [empty("No QP has EVs yet. Only MRC uses them.")];
     const row = (name, cells) => html("div", { class: "qp" }, name, ...cells);
@@ -27,6 +25,9 @@ export function showGrids({ grids, fabric }) {
         const title = `plane ${plane}, path ${path}: ${STATES[states[n]]}`;
         cells[plane].append(html("i", { class: `ev ${states[n]}`, role: "img", title }));
       });
+      for (const cell of cells) {
+        cell.style.setProperty("--across", Math.min(across, cell.childElementCount) || 1);
+      }
       return row(html("b", { title: `QP ${qp}` }, `${src} → ${dst}`), cells);
     });
     return [heading, ...rows];
