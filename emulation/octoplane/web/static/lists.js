@@ -65,7 +65,7 @@ export function showStory({ story }, until, seek) {
   root.classList.toggle("seeks", Boolean(seek));
   redraw(root, story, () =>
     story.map(({ t, until: end, tone, text }) => {
-      const words = html("span", {}, `${text} `, end - t >= BRIEF_US ? html("small", {}, `to ${time(end)}`) : "");
+      const words = html("span", {}, `${text} `, end - t >= BRIEF_US ? html("small", {}, `by ${time(end)}`) : "");
       const line = html("li", { class: tone }, html("time", {}, time(t)), words);
       if (seek) line.onclick = () => seek(t);
       return line;
