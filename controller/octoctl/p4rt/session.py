@@ -14,7 +14,6 @@ from octoctl.p4rt.codec import codec_for
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
 
-_ELECTION_ID = (0, 1)
 _TIMEOUT_S = 30
 
 
@@ -31,12 +30,20 @@ class _Client(P4RuntimeClient):  # type: ignore[misc]
 class Session:
     """Sessions are short, which leaves a user's own client free to become the primary."""
 
-    def __init__(self, switch: str, address: str, device_id: int, program: Program) -> None:
+    def __init__(
+        self,
+        switch: str,
+        address: str,
+        device_id: int,
+        program: Program,
+        *,
+        election_id: tuple[int, int] = (0, 1),
+    ) -> None:
         self._switch = switch
         self._program = program
         self._codec = codec_for(program.p4info_text)
         with self._explained("the connection"):
-            self._client = _Client(device_id, address, _ELECTION_ID)
+            self._client = _Client(device_id, address, election_id)
 
     def __enter__(self) -> "Session":
         return self
@@ -48,7 +55,7 @@ class Session:
         request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
             device_id=self._client.device_id, action="VERIFY_AND_COMMIT"
         )
-        request.election_id.high, request.election_id.low = _ELECTION_ID
+        request.election_id.high, request.election_id.low = self._client.election_id
         request.config.p4info.CopyFrom(self._codec.p4info)
         request.config.p4_device_config = self._program.bmv2_json.encode()
         with self._explained("the pipeline"):
@@ -57,7 +64,7 @@ class Session:
     def write(self, entries: Sequence[TableEntry], kind: str = "INSERT") -> None:
         """`kind` is INSERT, MODIFY or DELETE."""
         request = p4runtime_pb2.WriteRequest(device_id=self._client.device_id)
-        request.election_id.high, request.election_id.low = _ELECTION_ID
+        request.election_id.high, request.election_id.low = self._client.election_id
         for entry in entries:
             request.updates.add(type=kind).entity.table_entry.CopyFrom(self._codec.encode(entry))
         with self._explained("a write"):

@@ -138,12 +138,11 @@ class Fabric:
     def plane_wires(self, plane: int) -> list[Wire]:
         if not 0 <= plane < self.planes:
             raise InputError(f"no plane {plane}: the fabric has planes 0 to {self.planes - 1}")
-        return self.both_ways(
-            wire
-            for switch in self.switches
-            if self.graph.nodes[switch]["plane"] == plane
-            for wire in self._ports[switch]
-        )
+        switches = [name for name in self.switches if self.graph.nodes[name]["plane"] == plane]
+        wires = [wire for switch in switches for wire in self._ports[switch]]
+        # A plane of optical circuits has no switch.
+        wires += [wire for nic in self.nics for wire in self._ports[nic][plane : plane + 1]]
+        return self.both_ways(wires)
 
     def paths(self, src: str, dst: str) -> Paths:
         return self.router.paths(self.nic_number(src), self.nic_number(dst))

@@ -177,6 +177,6 @@ def _options(
         raise InputError("capture needs a folder to write to: pass out=")
     if slowdown is not None and not slowdown >= 1:
         raise InputError(f"slowdown must be at least 1, not {slowdown}")
-    name = choose_backend(backend).name
+    name = choose_backend(backend, plan.blueprint).name
     directory = None if out is None else prepare_folder(Path(out), plan.name)
     return RunOptions(name, slowdown, capture, directory)

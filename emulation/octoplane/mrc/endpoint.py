@@ -36,7 +36,7 @@ class Neighbour:
     status_expires_ps: int = 0
 
 
-class Endpoint(Receiver, Timer):
+class Endpoint(Timer, Receiver):
     def __init__(self, nic: Nic) -> None:
         self._nic = nic
         self._neighbours: dict[int, Neighbour] = {}

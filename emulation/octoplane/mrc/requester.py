@@ -66,6 +66,17 @@ class Requester(Sender, Timer):
             self._fail(self.error, None)
         self._refresh(now)
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Data packets sent for the first time so far, and those posted but not yet sent."""
+        queue = self._queue
+        unsent = queue.incomplete[-1].last_seq + 1 - queue.next_seq if queue.incomplete else 0
+        return queue.next_seq - self._connection.first_psn, unsent
+
+    def abort(self, cause: str) -> None:
+        """Put the QP in error, which flushes its writes."""
+        self._fail(cause, None)
+
     def send(self, port: Port, now: int) -> bool:
         if not self._open_mask >> port.plane & 1:
             return False

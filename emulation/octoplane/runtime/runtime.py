@@ -75,6 +75,9 @@ class Runtime:
         self.connect_watchers: list[Callable[[Channel], None]] = []
         # A workload announces each round here, and starts it when it is called back.
         self.plan_round: Callable[[Round, Callable[[], None]], None] = self._start_when_ready
+        # The rounds that workloads will announce, in order. Here `ready_ps` is the compute
+        # before each.
+        self.forecast: list[Round] = []
         self._timeline = Timeline(self.fabric, backend)
         self._timers: list[tuple[int, int, Callable[[], None]]] = []
         self._serial = count()

@@ -38,7 +38,7 @@ def run(
     from octoplane.scenario.plan import make_plan, open_scenario
 
     plan = make_plan(open_scenario(scenario), seed=seed, p4=p4)
-    choice = choose_backend(backend)
+    choice = choose_backend(backend, plan.blueprint)
     directory = prepare_folder(out, plan.name, force=force)
     console, fabric = options.console(), plan.blueprint.fabric
     console.print(f"Back end: {choice.name} ({choice.reason})")
