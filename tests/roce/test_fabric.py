@@ -183,3 +183,17 @@ def test_stock_wireshark_decodes_every_frame(tmp_path):
     assert lengths[str(1 << 20)] == 2 + 4 + 4
     assert quanta["65535"] + quanta["0"] == opcodes[""] == result["roce"]["pause_frames"] > 0
     assert malformed.keys() == {""}
+
+
+def test_a_write_goes_on_when_its_only_port_comes_back():
+    cut = fault("link_down", "0us", link=["nic0", "p0-t0-0"], **{"for": "50us"})
+    result = run(fabric=ONE_PLANE, transport="roce", workload=[write("4KiB")], faults=[cut])
+    assert 50 < result["finish_us"] < 60
+
+
+def test_a_pfc_deadlock_round_a_torus_fails_its_flows_and_ends():
+    ring = [write("8MiB", f"nic{4 * n}", f"nic{(n + 2) % 5 * 4}") for n in range(5)]
+    fabric = {"kind": "torus", "shape": "2x2x5"}
+    result = run(fabric=fabric, transport=roce(cc="none"), workload=ring)
+    assert [flow["finish_us"] for flow in result["flows"]] == [None] * 5
+    assert result["counters"]["queue_drops"] == result["counters"]["fault_drops"] == 0
