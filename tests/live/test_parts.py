@@ -51,3 +51,8 @@ def test_the_log_is_bounded_and_keeps_what_still_holds(tmp_path):
     assert events[:2] == [{"event": "start"}, {"event": "fault", "outage": 1}]
     assert events[2]["event"] == "sample"
     assert events[-1]["t_us"] == 999
+
+
+def test_roce_has_no_ev_to_trace():
+    with pytest.raises(InputError, match="only MRC"):
+        trace_scenario("roce-incast", "nic0", "nic1", None)

@@ -10,15 +10,17 @@ from octoctl.routing.paths import ev_path, ev_plane
 from octoctl.topology.fabric import Wire
 from octoctl.units import microseconds
 from octoplane.backends.mininet.client import MininetBackend
+from octoplane.clustermapper.service import Clustermapper
 from octoplane.engine.core import Engine
 from octoplane.live.client import Message
 from octoplane.live.faults import Faults, link_ends
 from octoplane.live.journal import Journal
 from octoplane.live.replay import replay_text
 from octoplane.live.taps import Taps
-from octoplane.live.trace import nic_name, trace_fabric
+from octoplane.live.trace import ONLY_MRC, nic_name, trace_fabric
 from octoplane.live.traffic import Traffic
 from octoplane.mrc.control import ev_states
+from octoplane.mrc.transport import MrcTransport
 from octoplane.nic.events import COUNTER_NAMES
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime
@@ -28,6 +30,8 @@ from octoplane.scenario.plan import Plan
 
 # From best to worst. Only the last two take a link's carrier away.
 _STATES = ("up", "lossy", "blackholed", "dark", "down")
+# Until then the mean lateness is that of the first few frames, whose headers are being built.
+_WARM_ROUND_TRIPS = 5
 
 
 class Lab:
@@ -87,13 +91,14 @@ class Lab:
         runtime, backend = self._runtime, self._runtime.backend
         now_ps, counters = runtime.now_ps, nic_totals(runtime)
         fidelity: Message = {"ok": True}
-        if isinstance(backend, MininetBackend):
-            frame_bytes = backend.blueprint.transport.frame_bytes
-            round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes)
+        frame_bytes = backend.blueprint.transport.frame_bytes
+        round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes)
+        if isinstance(backend, MininetBackend) and now_ps > _WARM_ROUND_TRIPS * round_trip_ps:
             fidelity = judge(backend.lateness(), backend.slowdown, round_trip_ps)
         reports: Message = {}
         for service in self._plan.services:
-            reports |= service.report(runtime, [])
+            if isinstance(service, Clustermapper):
+                reports = service.report(runtime, [])
         return {
             **self.about,
             **self.totals(),
@@ -177,6 +182,8 @@ class Lab:
         return {"planes": fabric.planes, "qps": qps, "left_out": len(channels) - len(qps)}
 
     def _trace(self, command: Message) -> Message:
+        if not isinstance(self._plan.blueprint.transport, MrcTransport):
+            raise InputError(ONLY_MRC)
         fabric, ev = self._runtime.fabric, command.get("ev")
         ends = str(command.get("src")), str(command.get("dst"))
         found = trace_fabric(fabric, *ends, None if ev is None else str(ev))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from octoctl.topology.clos import Clos
 from octoplane.live.client import Message
-from octoplane.live.trace import trace_clos, trace_fabric
+from octoplane.live.trace import ONLY_MRC, trace_clos, trace_fabric
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.fabrics.clos import ClosSpec
@@ -16,10 +16,19 @@ class _JustAClos(Spec):
     fabric: Annotated[ClosSpec, with_kind("clos")]
 
 
+def _kind(written: object, default: str) -> str:
+    return str((written.get("kind") if isinstance(written, dict) else written) or default).lower()
+
+
 def trace_scenario(scenario: str, src: str, dst: str, ev: str | None) -> Message:
     document = Document.read(find_scenario(scenario))
-    written = document.data.get("fabric") if isinstance(document.data, dict) else None
-    if isinstance(written, dict) and str(written.get("kind") or "clos").lower() == "clos":
+    data = document.data if isinstance(document.data, dict) else {}
+    written = data.get("fabric")
+    if (
+        written
+        and _kind(written, "clos") == "clos"
+        and _kind(data.get("transport"), "mrc") == "mrc"
+    ):
         spec = validate(_JustAClos, document, {"fabric": written}).fabric
         with document.blame("fabric"):
             shape = (spec.planes, spec.t0, spec.t1, spec.nics_per_t0)
@@ -29,7 +38,9 @@ def trace_scenario(scenario: str, src: str, dst: str, ev: str | None) -> Message
     # Importing every kind of fabric and workload takes longer than all of the above.
     from octoplane.scenario.model import Scenario
 
-    any_spec = validate(Scenario, document, {} if document.data is None else document.data).fabric
+    whole = validate(Scenario, document, {} if document.data is None else document.data)
+    if _kind(data.get("transport"), "mrc") != "mrc":
+        raise document.error(("transport",), ONLY_MRC)
     with document.blame("fabric"):
-        fabric = any_spec.build(document.directory)
+        fabric = whole.fabric.build(document.directory)
     return trace_fabric(fabric, src, dst, ev)

@@ -19,11 +19,12 @@ _REFRESH_S = 0.5
 _HISTORY = 24
 _MOST_QPS = 4
 _MOST_LINKS = 16
-_BARS = "▁▂▃▄▅▆▇█"
+# Short of a full block, which would run into the row above.
+_BARS = "▁▂▃▄▅▆"
 _LINK_MARKS = {"down": "✕", "dark": "○", "blackholed": "?", "lossy": "%"}
 # Blue and orange stay apart under every common colour blindness.
 _GOOD, _BAD = "deep_sky_blue1", "bold dark_orange"
-_LEGEND = "Links: ▁ to █ load   · idle   ✕ down   ? blackholed   % lossy   ○ rewiring"
+_LEGEND = "Links: ▁ to ▆ load   · idle   ✕ down   ? blackholed   % lossy   ○ rewiring"
 
 
 class Screen:
@@ -31,7 +32,7 @@ class Screen:
 
     def __init__(self, first: Message) -> None:
         self._status = first
-        self._gbps = [deque([0.0], maxlen=_HISTORY) for _ in first["plane_bytes"]]
+        self._gbps = [deque[float](maxlen=_HISTORY) for _ in first["plane_bytes"]]
         self._loads = [0.0] * len(first["links"])
 
     def update(self, status: Message) -> None:
@@ -51,7 +52,7 @@ class Screen:
 
     def render(self, evs: Message | None, height: int) -> Group:
         status = self._status
-        total = sum(history[-1] for history in self._gbps)
+        total = sum(map(_latest, self._gbps))
         title = f"{status['name']} on {status['backend']}   {status['t_us']:,.0f} µs   "
         lines = [
             Text(
@@ -76,18 +77,22 @@ class Screen:
             wide = heading in ("Goodput", "Links")
             table.add_column(heading, justify="left" if wide else "right", no_wrap=True)
         links = list(zip(self._status["links"], self._loads, strict=True))
-        most_gbps = max(1e-9, *(max(history) for history in self._gbps))
+        most_gbps = max(1e-9, *(max(history, default=0) for history in self._gbps))
         for plane, history in enumerate(self._gbps):
             own = [(link, load) for link, load in links if link["plane"] == plane]
             table.add_row(
                 str(plane),
-                f"{history[-1]:,.0f}",
+                f"{_latest(history):,.0f}",
                 Text("".join(_bar(gbps / most_gbps) for gbps in history).rjust(_HISTORY), _GOOD),
                 _link_marks(own),
                 str(max((max(link["queued"]) for link, _ in own), default=0)),
                 f"{sum(sum(link['trimmed']) for link, _ in own):,}",
             )
         return table
+
+
+def _latest(history: deque[float]) -> float:
+    return history[-1] if history else 0.0
 
 
 def _bar(share: float) -> str:

@@ -10,6 +10,8 @@ from octoctl.topology.clos import Clos
 from octoctl.topology.fabric import Fabric
 from octoplane.live.client import Message
 
+ONLY_MRC = "only MRC has EVs to trace; with this transport the switches choose the path"
+
 # Gives the nodes that a path reaches, from its plane and its uSIDs.
 Walk = Callable[[int, tuple[int, ...]], Sequence[str]]
 

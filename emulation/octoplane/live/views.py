@@ -12,8 +12,14 @@ EV_LEGEND = "● good   ~ skipped   ✕ assumed bad   # denied"
 _MOST_DIAGNOSES = 16
 
 
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
 def verdict(status: Message) -> str:
-    verified = f"{format_bytes(status['bytes_verified'])} verified in {status['rounds']:,} rounds"
+    verified = (
+        f"{format_bytes(status['bytes_verified'])} verified in {_count(status['rounds'], 'round')}"
+    )
     if status["ok"]:
         return f"{verified}, no transfer failed"
     return f"{verified}, {status['flows_failed']:,} FAILED (the last was {status['last_error']})"
@@ -84,7 +90,7 @@ def ev_lines(found: Message) -> Iterator[str]:
 def trace_lines(found: Message) -> Iterator[str]:
     yield (
         f"{found['src']} to {found['dst']} ({found['inner_address']}) on EV {found['ev']:#x}: "
-        f"plane {found['plane']}, path {found['path']}, one of {found['paths']:,} paths"
+        f"plane {found['plane']}, path {found['path']}, one of {_count(found['paths'], 'path')}"
     )
     names = [f"{hop['from']} > {hop['to']}" for hop in found["hops"]]
     for name, hop in zip(names, found["hops"], strict=True):

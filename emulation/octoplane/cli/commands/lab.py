@@ -47,8 +47,8 @@ def up(
     if detach:
         from octoplane.live.detach import detach as start
 
-        given = {"backend": backend, "slowdown": slowdown, "seed": seed, "port": port}
-        given |= {"out": out and str(out), "p4": p4 and str(p4)}
+        given: Message = {"backend": backend, "slowdown": slowdown, "seed": seed, "port": port}
+        given |= {"out": out, "p4": p4}
         arguments = [f"--{key}={value}" for key, value in given.items() if value is not None]
         status, said = start(name, [*arguments, *["--force"] * force, "--", scenario])
         click.echo(said.partition("\n")[0])
