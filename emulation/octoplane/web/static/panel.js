@@ -52,6 +52,7 @@ export class Panel {
   build(moment) {
     const focused = this.items.find((item) => item.element === document.activeElement);
     const { width, height } = this.canvas.getBoundingClientRect();
+    this.height = height;
     const unit = rem();
     const roles = new Map(moment.fabric.nodes.map((node) => [node.name, node.role]));
     const points = this.points(width, height, unit);
@@ -119,8 +120,9 @@ export class Panel {
       const aside = Math.abs((x - x1) * dy - (y - y1) * dx);
       return !link.ends.includes(name) && along > 0 && along < length && aside < box.high / 6;
     });
-    const bow = blocked ? box.high * 1.6 + Math.abs(dy) * box.wide * 0.7 + length / 40 : 0;
-    const [cx, cy] = [(x1 + x2) / 2 + dy * bow, (y1 + y2) / 2 - dx * bow];
+    const bow = blocked ? box.high * 1.6 + Math.abs(dy) * box.wide * 0.7 + length / 10 : 0;
+    const inward = Math.sign(dx) * (y1 + y2 > this.height ? 1 : -1) || 1;
+    const [cx, cy] = [(x1 + x2) / 2 + dy * bow * inward, (y1 + y2) / 2 - dx * bow * inward];
     const d = `M${x1} ${y1}Q${cx} ${cy} ${x2} ${y2}`;
     const along = (t) =>
       `translate(${(1 - t) ** 2 * x1 + 2 * t * (1 - t) * cx + t * t * x2} ` +
