@@ -81,6 +81,7 @@ def _axes(measured: str) -> tuple[Figure, Axes]:
     axes = figure.add_subplot(xlabel="fabric time (µs)", ylabel=measured)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#e5e5e5")
+    axes.set_axisbelow(True)
     return figure, axes
 
 
