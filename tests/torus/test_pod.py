@@ -10,7 +10,7 @@ from octoctl.topology.torus import Links, build_pod
 from octoctl.torus.cubes import Cube
 from octoctl.torus.geometry import Torus
 from octoctl.torus.routes import Routing
-from tests.support import on, run, write
+from tests.support import events_of, on, run, write
 
 
 def pod(cubes=3):
@@ -55,6 +55,7 @@ def test_a_spare_cube_replaces_one_with_a_dead_host(backend):
     assert ("evicted", [0, 1]) in story(result)
     assert story(result)[-2:] == [("running", [0, 2]), ("finished", [0, 2])]
     assert result["slice_jobs"][0]["steps"] == 3
+    assert not events_of(result, "qp_error")
 
 
 def test_a_job_resumes_from_its_checkpoint_and_its_neighbour_notices_nothing():

@@ -20,7 +20,7 @@ def load_routes(nic: Nic, router: Router) -> None:
 
 def leave_slice(nic: Nic) -> None:
     """End every QP and forget every peer, so that nothing is sent into the next slice."""
-    endpoint = Endpoint.of(nic)
+    endpoint, notes = Endpoint.of(nic), len(nic.outputs.notes)
     for qp in _queue_pairs(nic):
         qp.requester._fail("the job left its slice", None)
         peer = endpoint.neighbour(qp.connection.peer).peer
@@ -28,6 +28,8 @@ def leave_slice(nic: Nic) -> None:
         endpoint.set_denylist(peer.number, evs)
         del nic.receivers[qp.connection.qp]
     del nic.receivers[ENDPOINT_QP]
+    # An orderly end is no failure, and the job's own event tells of it.
+    del nic.outputs.notes[notes:]
 
 
 def _queue_pairs(nic: Nic) -> Iterable[MrcQueuePair]:
