@@ -110,6 +110,17 @@ def test_collectives_and_permutations_loop_on_the_same_qps(tmp_path):
     assert {(f["src"], f["dst"]) for f in live} == {(f["src"], f["dst"]) for f in replay}
 
 
+def test_a_replay_finds_the_files_of_its_scenario(tmp_path):
+    (tmp_path / "weights.bin").write_bytes(content := os.urandom(100_000))
+    scenario = "workload: [{kind: write, src: 0, dst: 2, file: weights.bin, save: copy.bin}]"
+    with lab_up(tmp_path, scenario=scenario):
+        until(lambda: status()["rounds"] > 1)
+        said("down")
+    assert (tmp_path / "out/copy.bin").read_bytes() == content
+    said("run", "out/replay.yaml", "--backend", "virtual", "--out", "again")
+    assert {flow["bytes"] for flow in result_in(tmp_path / "again")["flows"]} == {100_000}
+
+
 def test_mistakes_are_named_and_leave_the_lab_running(tmp_path):
     assert "no lab is up" in said("status", status=2)
     assert "did you mean live" in said("up", "liev", "--detach", status=2)

@@ -1,8 +1,10 @@
 """The keeper builds a lab inside its namespaces, relays its cables and programs its switches."""
 
 import gc
+import os
 import resource
 import socket
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -48,6 +50,9 @@ class Keeper:
         else:
             self.switches = Bmv2Switches(blueprint, network, order.slowdown)
 
+        # While a shell holds a switch, the P4Runtime client prints a line at every reading.
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+
         self._relay = Engine(blueprint.seed, order.capture_fd)
         with in_network_of(network.cables_pid):
             self._tap = Tap(_RING_FRAMES)
@@ -75,7 +80,7 @@ class Keeper:
                 restart.result()
 
     def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
-        with self.switches.session(switch) as session:
+        with self.switches.session(switch, writing=True) as session:
             session.write(entries, kind)
 
     def rewire(self, ends: dict[int, End]) -> None:

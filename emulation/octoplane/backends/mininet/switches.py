@@ -12,6 +12,10 @@ from octoplane.engine.core import Pace
 
 LOOPBACK = "127.0.0.1"
 
+# Election ids either side of those of `octoplane shell`, which are (1, n). Reading never takes
+# the switch from a shell, and a shell never stops the controller from writing.
+_READER, _WRITER = (0, 1), (2, 0)
+
 
 class Switches(ABC):
     # The class of frames whose time inside a switch the relay should count as lateness.
@@ -43,7 +47,7 @@ class Switches(ABC):
 
     def boot(self, switch: str) -> None:
         self.wait_ready(switch)
-        with self.session(switch) as session:
+        with self.session(switch, writing=True) as session:
             session.push_pipeline()
             session.write(self.blueprint.entries(switch))
 
@@ -59,11 +63,12 @@ class Switches(ABC):
             return SwitchCounters.read(session.read_counter, ports)
 
     @contextmanager
-    def session(self, switch: str) -> Iterator[Session]:
+    def session(self, switch: str, *, writing: bool = False) -> Iterator[Session]:
         """One at a time for each switch, since they share an election id."""
         address, program = self.address(switch), self.blueprint.program
+        device_id, election_id = self.device_ids[switch], _WRITER if writing else _READER
         with (
             self._locks[switch],
-            Session(switch, address, self.device_ids[switch], program) as open,
+            Session(switch, address, device_id, program, election_id=election_id) as open,
         ):
             yield open
