@@ -142,3 +142,23 @@ def test_a_capture_may_be_cut_short_but_not_damaged(cut):
     for damaged in (b"", start[4:], start[:32] + b"\xff" * 4 + start[36:]):
         with pytest.raises(InputError):
             list(read_capture(io.BytesIO(damaged), "c"))
+
+
+def test_a_roce_packet_is_followed_on_any_of_a_connections_qps(tmp_path):
+    result = run(
+        fabric={"planes": 1},
+        transport={"kind": "roce", "qps": 2},
+        workload=[write("512KiB")],
+        faults=[{"at": "5us", "kind": "loss", "rate": "100%", "for": "1us"}],
+        directory=tmp_path,
+        capture=True,
+    )
+    loss = max(events_of(result, "lost"), key=lambda event: event["dst_qp"])
+    assert loss["dst_qp"] > 0xFFFF
+    assert_in_order(
+        text_of(tmp_path, loss["psn"], f"nic0:nic2:{loss['dst_qp']}"),
+        "sends it (RoCE Write",
+        "it is lost on",
+        "sends copy 2, going back to PSN",
+        "an ACK that covers it",
+    )

@@ -47,7 +47,7 @@ def explain(
             raise InputError(f"no packet of {listed(flows)} has PSN {psn}: {known}")
         flows = [flow for flow in flows if found[flow].copies]
     lines = Story(history, flows[0], psn, found.get(flows[0])).lines()
-    if not found and psn not in history.mishaps.get(flows[0], ()):
+    if not lines:
         remarks.insert(0, f"No loss or retransmission of PSN {psn} is logged.")
     if flows[1:]:
         remarks.append(f"Other flows, for --flow: {listed(flows[1:])}")

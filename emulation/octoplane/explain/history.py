@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from octoctl.errors import InputError
+from octoplane.roce.lane import LANE_SHIFT
 from octoplane.runtime import event_log
 from octoplane.runtime.event_log import Event
 
@@ -61,11 +63,12 @@ class History:
             found = self.flows[int(wanted) :][:1]
         elif match := _FLOW.fullmatch(wanted.strip()):
             ends = (f"nic{int(match[1])}", f"nic{int(match[2])}")
-            found = [
-                flow
-                for flow in dict.fromkeys([*self.flows, *self._senders.values()])
-                if flow[:2] == ends and (match[3] is None or int(match[3]) == flow.src_qp)
-            ]
+            known = [*self.flows, *self.mishaps, *self._senders.values()]
+            if match[3] is not None:
+                known = []
+                with suppress(KeyError):
+                    known = [self._sent_by(ends[0], int(match[3]))]
+            found = [flow for flow in dict.fromkeys(known) if flow[:2] == ends]
         if not found:
             raise InputError(f"no flow {wanted}: as SRC:DST:QP, this run has {listed(self.flows)}")
         return found
@@ -91,12 +94,18 @@ class History:
         elif name in ("fault", "dark"):
             self.outages[event["outage"]] = event
         elif name == "lost":
-            back = self._senders[event["dst"], event["dst_qp"]]
-            self._add_mishap(self._senders[back.dst, back.dst_qp], event)
+            back = self._sent_by(event["dst"], event["dst_qp"])
+            self._add_mishap(self._sent_by(back.dst, back.dst_qp), event)
         elif name == "retransmit":
             self._add_mishap(self._senders[event["nic"], event["qp"]], event)
         elif "nic" in event:
             self._by_nic[event["nic"]].append(event)
+
+    def _sent_by(self, nic: str, qp: int) -> Flow:
+        """A RoCE connection is logged once, and may have further QPs on the wire."""
+        lane = 0 if (nic, qp) in self._senders else qp >> LANE_SHIFT << LANE_SHIFT
+        flow = self._senders[nic, qp - lane]
+        return flow._replace(src_qp=qp, dst_qp=flow.dst_qp + lane)
 
     def _add_mishap(self, flow: Flow, event: Event) -> None:
         self.mishaps[flow].setdefault(event["psn"], []).append(event)

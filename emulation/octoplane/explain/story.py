@@ -46,6 +46,12 @@ class Story:
         self._losses = [event for event in mishaps if event["event"] == "lost"]
         self._resends = [event for event in mishaps if event["event"] == "retransmit"]
         self._at_sender = history.at_sender(flow)
+        self._resends += [
+            event
+            for event in self._at_sender
+            if event["event"] == "go_back"
+            and 0 <= codes.psn_distance(psn, event["psn"]) < event["packets"]
+        ]
 
     def lines(self) -> list[Line]:
         # Lines of one instant keep the order in which they are added.
@@ -197,6 +203,8 @@ def _ev(value: int) -> str:
 
 def _because(resend: Event) -> str:
     cause = resend.get("cause")
+    if resend["event"] == "go_back":
+        return f", going back to PSN {resend['psn']} (cause: {cause})"
     return f", because {_CAUSES[cause]}" if cause in _CAUSES else f" (cause: {cause})"
 
 
