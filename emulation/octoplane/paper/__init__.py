@@ -1,0 +1,6 @@
+"""The experiments of the MRC paper (arXiv:2605.04333), scaled down to run on `virtual`.
+
+An experiment names its trials, each a bundled scenario with perhaps some keys replaced, and
+turns what they measured into a plot and rows that set our figure beside the published one.
+Whether the two agree is worked out from the run, by a criterion that the row states.
+"""

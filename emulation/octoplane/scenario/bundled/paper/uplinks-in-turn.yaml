@@ -1,0 +1,29 @@
+# Twenty T0–T1 links fail, one every 50 µs.
+version: 1
+fabric: {kind: clos, planes: 8, t0: 2, t1: 16, nics_per_t0: 2, link_rate: 100Gb/s}
+workload:
+  - {kind: write, src: nic0, dst: nic2, size: 32MiB}
+  - {kind: write, src: nic0, dst: nic2, size: 32MiB}
+  - {kind: write, src: nic0, dst: nic2, size: 32MiB}
+  - {kind: write, src: nic0, dst: nic2, size: 32MiB}
+faults:
+  - {at: 200us, kind: link_down, link: [p0-t0-0, p0-t1-0]}
+  - {at: 250us, kind: link_down, link: [p1-t0-0, p1-t1-0]}
+  - {at: 300us, kind: link_down, link: [p2-t0-0, p2-t1-0]}
+  - {at: 350us, kind: link_down, link: [p3-t0-0, p3-t1-0]}
+  - {at: 400us, kind: link_down, link: [p4-t0-0, p4-t1-0]}
+  - {at: 450us, kind: link_down, link: [p5-t0-0, p5-t1-0]}
+  - {at: 500us, kind: link_down, link: [p6-t0-0, p6-t1-0]}
+  - {at: 550us, kind: link_down, link: [p7-t0-0, p7-t1-0]}
+  - {at: 600us, kind: link_down, link: [p0-t0-0, p0-t1-1]}
+  - {at: 650us, kind: link_down, link: [p1-t0-0, p1-t1-1]}
+  - {at: 700us, kind: link_down, link: [p2-t0-0, p2-t1-1]}
+  - {at: 750us, kind: link_down, link: [p3-t0-0, p3-t1-1]}
+  - {at: 800us, kind: link_down, link: [p4-t0-0, p4-t1-1]}
+  - {at: 850us, kind: link_down, link: [p5-t0-0, p5-t1-1]}
+  - {at: 900us, kind: link_down, link: [p6-t0-0, p6-t1-1]}
+  - {at: 950us, kind: link_down, link: [p7-t0-0, p7-t1-1]}
+  - {at: 1000us, kind: link_down, link: [p0-t0-0, p0-t1-2]}
+  - {at: 1050us, kind: link_down, link: [p1-t0-0, p1-t1-2]}
+  - {at: 1100us, kind: link_down, link: [p2-t0-0, p2-t1-2]}
+  - {at: 1150us, kind: link_down, link: [p3-t0-0, p3-t1-2]}
