@@ -20,6 +20,9 @@ _MOST_ENTRY_BYTES = 1 << 50
 _MOST_LINES = MOST_PORTS + 64
 _NOTHING = ("", "-", "–", "—")
 _TOTAL = re.compile(r"(grand |row |column )?(totals?|sum):?", re.IGNORECASE)
+# NumPy's comments, but not a spreadsheet's #REF! or a corner cell of #. Excel's line that names
+# its separator, and the fence of a pasted block.
+_ASIDE = re.compile(r'^(#(?![,;\t]|[A-Z/0]+[!?,;\t]).*|"?sep=."?|```\w*)$', re.MULTILINE)
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d")
 
 
@@ -43,8 +46,7 @@ def read_demand(path: Path) -> Demand:
 
 
 def _split(text: str) -> tuple[list[_Row], str]:
-    # NumPy writes comments, and Excel may name its separator on the first line.
-    text = re.sub(r'(?im)^(#(?![,;\tA-Z/]+[!?,;\t]).*|"?sep=."?)$', "", text)
+    text = _ASIDE.sub("", text)
     lines = [line for line in text.split("\n") if line.strip()]
     if len(lines) > 2 * _MOST_LINES:
         raise ValueError(f"it has {len(lines):,} rows, and the limit is {MOST_PORTS:,} ports")

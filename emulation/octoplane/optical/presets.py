@@ -1,5 +1,9 @@
 """How long a circuit switch stays dark: a time, or the name of a technology."""
 
+from typing import Annotated
+
+from pydantic import BeforeValidator, WithJsonSchema
+
 from octoctl.units import MS, SECOND, US
 from octoplane.scenario.quantities import parse_time_ps
 
@@ -16,3 +20,10 @@ def parse_reconfig_ps(value: object) -> int:
     if (time_ps := parse_time_ps(value)) > 60 * SECOND:
         raise ValueError("must be at most 60s")
     return time_ps
+
+
+Reconfig = Annotated[
+    int,
+    BeforeValidator(parse_reconfig_ps),
+    WithJsonSchema({"type": ["string", "number"], "examples": ["10us", *RECONFIG_PRESETS_PS]}),
+]
