@@ -1,0 +1,39 @@
+"""`kind: hybrid`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.hybrid import Hybrid
+from octoplane.optical.presets import Reconfig
+from octoplane.runtime.service import Service
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fields import Duration, Rate, Share, written
+
+Algorithm = Annotated[
+    Literal["bvn", "solstice", "eclipse"], BeforeValidator(lambda name: str(name).lower())
+]
+
+
+class HybridSpec(FabricSpec):
+    """An optical circuit switch at `link_rate`, beside a packet switch at `packet_share` of it."""
+
+    kind: Literal["hybrid"]
+    nics: int = 8
+    reconfig: Reconfig = written("wavelength")
+    packet_share: Share = written("10%")
+    algorithm: Algorithm = "solstice"
+    link_rate: Rate = written("100Gb/s")
+    link_delay: Duration = written("1us")
+
+    def build(self, directory: Path) -> Fabric:
+        return Hybrid(self.nics, self.packet_share, self.link_rate, self.link_delay).build()
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        # Every scenario imports this module, and SciPy is slow to load.
+        from octoctl.optical.schedulers import SCHEDULERS
+        from octoplane.optical.hybrid import HybridController
+
+        return [HybridController(SCHEDULERS[self.algorithm], self.reconfig, self.packet_share)]
