@@ -91,8 +91,8 @@ def _all_reduce(outcomes: Outcomes) -> list[Row]:
             "MRC keeps 90% of its rate at 64 MiB, and RoCE gets under half of MRC's",
             large[1] >= 0.9 * large[0] and max(light[1:]) < light[0] / 2,
             "Our round trip is under 10 µs, so going back N resends little, and 16 QPs divide that "
-            "again. Our MRC has 16 paths, not 256, and a loss that retires an EV may resend all "
-            "that is in flight on it.",
+            "again. Our MRC has 16 paths, not 256, with no spare uplink: most losses retire an "
+            "EV, and the other uplinks then overflow and trim.",
         ),
         Row(
             "All-reduce, 1% loss",
