@@ -11,13 +11,17 @@ BROWSER_PACKAGE := $(if $(shell grep -x ID=debian /etc/os-release 2>/dev/null),c
 VAGRANT := cd vagrant && PORT=$(PORT) vagrant
 
 .DEFAULT_GOAL := help
-.PHONY: help setup packages demo live paper test lint bench chaos soak p4 corpus lock \
+.PHONY: help setup installed packages demo live paper test lint bench chaos soak p4 corpus lock \
 	vm-up vm-demo vm-test vm-live vm-wireshark vm-halt
 
 help: ## List these targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
 
-setup: packages $(VENV)/.installed ## Install what is missing, and the command at .venv/bin/octoplane
+setup: installed ## Install what is missing and .venv/bin/octoplane, and compile the transport
+	@PYTHON=$(PYTHON) sh scripts/install-packages.sh Python.h:python3-dev
+	@$(BIN)/octoplane accelerate || echo "Going on with the transport interpreted."
+
+installed: packages $(VENV)/.installed
 
 packages:
 	@PYTHON=$(PYTHON) sh scripts/install-packages.sh $(PACKAGES)
@@ -30,10 +34,10 @@ $(VENV)/.installed: pyproject.toml requirements.lock | packages
 	@$(BIN)/python -m compileall -q controller emulation
 	@touch $@
 
-demo: setup ## Move data through the 8-plane fabric while a link flaps and a switch reboots
+demo: installed ## Move data through the 8-plane fabric while a link flaps and a switch reboots
 	$(BIN)/octoplane run demo --backend $(BACKEND)
 
-live: setup ## Keep a lab up, with a browser page to break and repair it from
+live: installed ## Keep a lab up, with a browser page to break and repair it from
 	$(BIN)/octoplane up --backend $(BACKEND) --port $(PORT) --open
 
 paper: setup ## Run the published MRC experiments and set our figures beside theirs
@@ -43,7 +47,7 @@ test: setup ## Run the tests
 	@PYTHON=$(PYTHON) sh scripts/install-packages.sh $(BROWSER_PACKAGE)
 	$(BIN)/pytest
 
-lint: setup ## Run ruff and mypy
+lint: installed ## Run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -57,10 +61,10 @@ chaos: setup ## Run 1,000 seeded random fault schedules on virtual time
 soak: setup ## Keep a lab up for ten minutes under random faults, watching memory and disk
 	$(BIN)/python -m benchmarks.soak
 
-p4: setup ## Compile p4src/ into p4src/compiled/ (needs p4c)
+p4: installed ## Compile p4src/ into p4src/compiled/ (needs p4c)
 	$(BIN)/python -c 'from octoctl.p4rt.program import refresh_compiled as r; r()'
 
-corpus: setup ## Record BMv2's answers to the test corpus (needs BMv2)
+corpus: installed ## Record BMv2's answers to the test corpus (needs BMv2)
 	$(BIN)/python -m tests.switch.record tests/switch/bmv2_answers.jsonl
 
 lock: ## Pin the dependencies of pyproject.toml in requirements.lock (needs uv)

@@ -4,9 +4,17 @@
 set -eu
 PATH="$PATH:/usr/sbin:/sbin"
 
+has() {
+    if [ "$1" = Python.h ]; then
+        [ -f "$("${PYTHON:-python3}" -c 'import sysconfig as s; print(s.get_path("include"))')/$1" ]
+    else
+        command -v "$1" >/dev/null
+    fi
+}
+
 missing=""
 for pair in "$@"; do
-    command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
+    has "${pair%%:*}" || missing="$missing ${pair#*:}"
 done
 "${PYTHON:-python3}" -c 'import ensurepip, venv' 2>/dev/null || missing="$missing python3-venv"
 echo '#include <stdio.h>' | cc -E - >/dev/null 2>&1 || missing="$missing gcc libc6-dev"

@@ -8,6 +8,8 @@ report.
 import importlib
 from typing import TYPE_CHECKING
 
+from octoplane.accelerator import finder as _finder
+
 if TYPE_CHECKING:
     from octoctl.errors import InputError, LabError, OctoplaneError
     from octoplane.api.lab import Lab, run
@@ -47,3 +49,6 @@ def __getattr__(name: str) -> object:
         if hasattr(module := importlib.import_module(home), name):
             return getattr(module, name)
     raise AttributeError(f"module 'octoplane' has no attribute '{name}'")
+
+
+_finder.install()

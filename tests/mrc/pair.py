@@ -19,16 +19,17 @@ ONE_WAY = 4 * US
 QP = 17
 
 
-class Recording(Buffer):
+class Recording:
     """Memory that remembers where it was written."""
 
     def __init__(self, size):
-        super().__init__(size)
+        self.size = size
+        self.data = bytearray(size)
         self.writes = []
 
     def write(self, offset, data):
         self.writes.append(offset)
-        super().write(offset, data)
+        self.data[offset : offset + len(data)] = data
 
 
 def perfect(frame):
@@ -47,7 +48,7 @@ class Pair:
         self._flight, self._serial, self._requests = [], count(), count()
         self.nics, self.qps = [], []
         for number, own in enumerate((options, options | (far or {}))):
-            ports = [Port(plane, (number, plane), 100 * 10**9) for plane in range(planes)]
+            ports = [Port(plane, 100 * number + plane, 100 * 10**9) for plane in range(planes)]
             nic = Nic(number, ports, ClosRouter(planes, paths, 1), 4791, self.outputs)
             connection = Connection(QP, 1 - number, QP, first_psn, first_psn, 2 * ONE_WAY, number)
             self.nics.append(nic)
@@ -66,7 +67,8 @@ class Pair:
 
     def run(self, until=5000 * US):
         while True:
-            for start, (number, plane), frame in self.outputs.frames:
+            for start, handle, frame in self.outputs.frames:
+                number, plane = divmod(handle, 100)
                 self.sent.append((start, frame))
                 for delay, copy in self.channel(frame):
                     heappush(

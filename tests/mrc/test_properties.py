@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from octoctl.routing import dscp
-from octoctl.units import US
+from octoctl.units import MS, SECOND, US
 from octoplane.wire import icrc
 from tests.mrc.pair import ONE_WAY, Pair, is_data, perfect, with_class
 
@@ -37,7 +37,8 @@ def transfer(pair, rng, lengths):
     messages = [(rng.randbytes(length), *pair.target(length)) for length in lengths]
     for number, (data, _, rkey) in enumerate(messages):
         pair.post(data, rkey, immediate=number)
-    pair.run()
+    while len(pair.errors) < len(messages) and pair.now < SECOND:
+        pair.run(pair.now + MS)
     assert len(pair.errors) == len(messages)
     for (data, region, _), error in zip(messages, pair.errors, strict=True):
         assert len(region.writes) == len(set(region.writes))
@@ -59,7 +60,7 @@ def test_writes_survive_a_hostile_channel(
 ):
     rng = random.Random(seed)
     channel = hostile(rng, loss, duplication, corruption, trimming, jitter_us)
-    pair = Pair(channel, first_psn=first_psn)
+    pair = Pair(channel, first_psn=first_psn, exponential_retries=10)
     transfer(pair, rng, lengths)
     assert pair.errors == [None] * len(lengths)
 

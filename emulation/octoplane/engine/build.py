@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from octoctl.errors import InputError
+from octoplane.cache import cache_directory
 
 SOURCES = Path(__file__).parent / "c"
 _FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
@@ -29,14 +30,10 @@ def find_compiler() -> list[str] | None:
 def load_library(name: str, files: Mapping[str, str]) -> ctypes.CDLL:
     """Load the library made of these C files, given by name, compiling it if need be."""
     recipe = repr((sorted(files.items()), _FLAGS, os.environ.get("CC"), platform.machine()))
-    library = _cache() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.so"
+    library = cache_directory() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.so"
     if not library.exists():
         _compile(files, library)
     return ctypes.CDLL(str(library), use_errno=True)
-
-
-def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "octoplane")
 
 
 def _compile(files: Mapping[str, str], library: Path) -> None:

@@ -18,7 +18,7 @@ from octoplane.mrc.send_queue import Message, SendQueue
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import Connection, Sender, Timer, WriteRequest
+from octoplane.nic.queue_pair import Connection, Sender, WriteRequest
 from octoplane.wire import codes, formats
 from octoplane.wire.codes import PSN_HALF, PSN_MASK, psn_distance
 from octoplane.wire.formats import DATA_COST_BYTES
@@ -30,7 +30,7 @@ _MOST_ATTEMPTS: Final = 4096
 _FLUSHED: Final = "flushed: the QP is in error"
 
 
-class Requester(Sender, Timer):
+class Requester(Sender):
     def __init__(
         self, nic: Nic, connection: Connection, neighbour: Neighbour, options: MrcOptions
     ) -> None:

@@ -1,8 +1,9 @@
 """What a NIC needs of a transport."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from mypy_extensions import mypyc_attr, trait
 
 from octoctl.units import NEVER
 from octoplane.nic.memory import Region
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from octoplane.nic.port import Port
 
 
-@dataclass(frozen=True)
-class Connection:
+class Connection(NamedTuple):
     """What the two ends of a QP agree on out of band."""
 
     qp: int
@@ -25,8 +25,7 @@ class Connection:
     seed: int
 
 
-@dataclass(frozen=True)
-class WriteRequest:
+class WriteRequest(NamedTuple):
     request: int
     source: Region
     offset: int
@@ -36,6 +35,7 @@ class WriteRequest:
     immediate: int | None = None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Timer(ABC):
     """Something that a NIC wakes. It asks with `Nic.arm`; the earliest request holds."""
 
@@ -45,7 +45,8 @@ class Timer(ABC):
     def on_timer(self, now: int) -> None: ...
 
 
-class Sender(ABC):
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Sender(Timer):
     """Something that a NIC offers its free ports to, after `Nic.set_ready`."""
 
     ready: bool = False
@@ -55,6 +56,8 @@ class Sender(ABC):
         """Send one data packet on this port, or decline."""
 
 
+@trait
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Receiver(ABC):
     """What the destination QP number of a packet leads to."""
 
@@ -66,6 +69,7 @@ class Receiver(ABC):
     def on_ports_changed(self, now: int) -> None: ...
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class QueuePair(Receiver):
     connection: Connection
 

@@ -22,7 +22,7 @@ def leave_slice(nic: Nic) -> None:
     """End every QP and forget every peer, so that nothing is sent into the next slice."""
     endpoint, notes = Endpoint.of(nic), len(nic.outputs.notes)
     for qp in _queue_pairs(nic):
-        qp.requester._fail("the job left its slice", None)
+        qp.requester.abort("the job left its slice")
         peer = endpoint.neighbour(qp.connection.peer).peer
         evs = {ev_value(0, path) for path in range(peer.paths.counts[0])}
         endpoint.set_denylist(peer.number, evs)

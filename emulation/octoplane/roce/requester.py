@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from octoctl.units import NEVER, US, WIRE_OVERHEAD_BYTES
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import Sender, Timer, WriteRequest
+from octoplane.nic.queue_pair import Sender, WriteRequest
 from octoplane.roce import frames
 from octoplane.roce.dcqcn import Dcqcn
 from octoplane.roce.lane import Lane
@@ -28,7 +28,7 @@ class _Message(NamedTuple):
     last_seq: int
 
 
-class Requester(Sender, Timer):
+class Requester(Sender):
     """Sequence numbers are PSNs that never wrap. Messages complete in order."""
 
     def __init__(

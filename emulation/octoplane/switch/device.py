@@ -115,18 +115,19 @@ class Device:
     def entries(self) -> list[TableEntry]:
         return list(self._entries.values())
 
-    def counter(self, name: str) -> list[tuple[int, int]]:
-        """Packets and bytes, for every cell."""
+    def counter(self, name: str, most_cells: int | None = None) -> list[tuple[int, int]]:
+        """Packets and bytes, for every cell or the first few."""
         if name not in self.layout.counters:
             raise EntryError(f"the P4 program has no counter {name}", "NOT_FOUND")
         first, size = self.layout.counters[name]
+        size = size if most_cells is None else min(size, most_cells)
         cells = array("q", bytes(16 * size))
         engine = self._engine
         engine.c.device_read_counters(engine.handle, self.index, first, size, address(cells))
         return list(zip(cells[::2], cells[1::2], strict=True))
 
     def read_counter(self, counter: str, cells: int) -> list[int]:
-        return [packets for packets, _ in self.counter(counter)[:cells]]
+        return [packets for packets, _ in self.counter(counter, cells)]
 
 
 def _action(layout: Layout, table: Json, entry: TableEntry) -> tuple[int, list[int]]:

@@ -163,6 +163,8 @@ def _apply(device: Device, codec: Codec, update: Any) -> Any:
             raise EntryError("only ordinary table entries can be written", "UNIMPLEMENTED")
         if update.type not in (update.INSERT, update.MODIFY, update.DELETE):
             raise EntryError("the update has no type")
+        if update.type == update.DELETE:
+            entry.ClearField("action")  # P4Runtime ignores it.
         device.write(codec.decode(entry), update.Type.Name(update.type))
     except InputError as error:
         return p4runtime_pb2.Error(

@@ -19,6 +19,7 @@ def doctor() -> int:
 
     from octoctl.errors import InputError
     from octoctl.p4rt.program import load_compiled
+    from octoplane.accelerator.finder import is_active
     from octoplane.backends.choice import BACKENDS, obstacle
     from octoplane.backends.mininet.seal import search_path
     from octoplane.engine.build import find_compiler
@@ -39,6 +40,9 @@ def doctor() -> int:
     except InputError as error:
         stale = str(error)
     line(not stale, "compiled P4", stale or "matches its source")
+
+    fast = is_active()
+    line(fast, "compiled transport", "in use" if fast else "for speed: octoplane accelerate")
 
     click.echo("Back ends")
     working: list[str] = []
