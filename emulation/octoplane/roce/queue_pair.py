@@ -6,7 +6,6 @@ when the last arrives, so it still means that every earlier write is in place.
 
 import random
 from collections import deque
-from dataclasses import replace
 from typing import Final
 
 from octoctl.errors import InputError
@@ -66,8 +65,7 @@ class RoceQueuePair(QueuePair):
         self._stripes_left[request.request] = lanes
         for index, requester in enumerate(self._requesters[:lanes]):
             start = min(index * stripe_bytes, request.length)
-            stripe = replace(
-                request,
+            stripe = request._replace(
                 offset=request.offset + start,
                 address=request.address + start,
                 length=min(stripe_bytes, request.length - start),
