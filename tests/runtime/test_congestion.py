@@ -70,3 +70,13 @@ def test_with_a_nic_port_down_both_ends_leave_the_plane_and_return():
 def test_other_settings_run_clean(transport):
     result = run(transport=transport, workload=[write("100kB")])
     assert (result["ok"], result["counters"]["retransmits"]) == (True, 0)
+
+
+def test_a_plane_that_loses_a_t1_under_full_load_keeps_most_of_what_is_left():
+    result = run(
+        fabric={"planes": 2, "t1": 4, "nics_per_t0": 4},
+        workload=[write("4MiB", f"nic{n}", f"nic{n + 4}") for n in range(4)],
+        faults=[{"kind": "blackhole", "switch": "p1-t1-1"}],
+    )
+    healthy, degraded = result["plane_bytes"]
+    assert degraded > 0.6 * healthy

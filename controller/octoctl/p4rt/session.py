@@ -24,6 +24,9 @@ class _Client(P4RuntimeClient):  # type: ignore[misc]
         if reply is None:
             self.tear_down()
             raise ConnectionError("it did not answer the arbitration request")
+        # Reading needs no primacy, and the stock client would print a notice about it. A write
+        # without it is refused by the switch.
+        reply.arbitration.status.code = 0
         return reply
 
 

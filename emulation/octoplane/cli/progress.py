@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -20,6 +21,7 @@ def showing_progress(console: Console, total_bytes: int) -> Iterator[Listener]:
         TimeElapsedColumn(),
     )
     announced: dict[int, str] = {}
+    job_events = count()
     with Progress(
         *columns,
         console=console,
@@ -41,5 +43,10 @@ def showing_progress(console: Console, total_bytes: int) -> Iterator[Listener]:
                 console.print(f"{when}  fault   {announced[event['outage']]}", style="red")
             elif kind == "repair" and event["outage"] in announced:
                 console.print(f"{when}  repair  {announced[event['outage']]}", style="cyan")
+            elif kind == "job" and next(job_events) < 2 * _MOST_ANNOUNCED:
+                cubes = f" on cubes {event['cubes']}" if event["cubes"] else ""
+                cause = f": {event['cause']}" if event["cause"] else ""
+                state = event["state"].replace("_", " ")
+                console.print(f"{when}  job {event['job']}   {state}{cubes}{cause}")
 
         yield listen

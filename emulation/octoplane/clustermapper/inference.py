@@ -6,10 +6,11 @@ and that no other loop loses any. It is accused when it is far likelier than eac
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-Loop = Hashable
+# A NIC and one of its EVs to itself.
+Loop = tuple[int, int]
 # A switch's name, or the two ends of a link.
 Element = tuple[str, ...]
 

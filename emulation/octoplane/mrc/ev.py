@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from enum import Enum
 
 from octoctl.routing.paths import ev_path, ev_plane
+from octoctl.units import US
+
+# About ten round trips of the default fabric.
+_LATELY_PS = 100 * US
 
 
 class EvState(str, Enum):
@@ -50,7 +54,14 @@ class EvPolicy:
         """A port is free, and `evs` (never empty) are its plane's active EVs, in an order
         drawn at random for this QP. None leaves the port idle for one packet time."""
         plane = evs[0].plane
-        turn = self._turns[plane]
+        turn = self._turns[plane] = (self._turns[plane] + 1) % len(evs)
+        if evs[turn].skip_until_ps <= now_ps:
+            return evs[turn]
+        # If most EVs have been skipped lately, the whole plane is overloaded. Passing the turn
+        # on would herd every sender onto one uplink after another, so it goes idle.
+        lately_ps = max(0, now_ps - _LATELY_PS)
+        if 2 * sum(ev.skip_until_ps > lately_ps for ev in evs) > len(evs):
+            return None
         for _ in evs:
             turn = (turn + 1) % len(evs)
             if evs[turn].skip_until_ps <= now_ps:

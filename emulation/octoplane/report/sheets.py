@@ -25,7 +25,8 @@ class Sheet:
 
 def sheets(result: Row, most_rows: int) -> Iterator[Sheet]:
     for key, (title, left, cells) in _LAYOUTS.items():
-        rows, which = result.get(key) or [], "first"
+        found = result.get(key) or []
+        rows, which = [found] if isinstance(found, dict) else found, "first"
         caption = None
         if len(rows) > most_rows:
             if key == "flows":
@@ -91,6 +92,12 @@ def _moe(row: Row) -> dict[str, str]:
     }
 
 
+def _rail(row: Row) -> dict[str, str]:
+    routes = ("nvlink", "rail_local", "cross_rail", "pxn", "spine")
+    titles = ("NVLink", "Rail-local", "Cross-rail", "By PXN", "On spines")
+    return {t: format_bytes(row[f"{route}_bytes"]) for route, t in zip(routes, titles, strict=True)}
+
+
 def _fault(fault: Row) -> dict[str, str]:
     return {
         "Fault": fault["kind"],
@@ -129,6 +136,8 @@ _LAYOUTS: dict[str, tuple[str, int, Callable[[Row], dict[str, str]]]] = {
     "collectives": ("Collectives", 1, _collective),
     "training": ("Training jobs", 1, _training),
     "moe": ("Expert layers", 0, _moe),
+    "rail": ("Payload by route", 0, _rail),
+    "optical": ("Circuits", 1, lambda row: {"Circuits": row["summary"]}),
     "faults": ("Outages", 2, _fault),
     "diagnosis": ("Findings", 1, _finding),
 }

@@ -175,12 +175,14 @@ class MininetBackend(Backend):
         deadline = time.monotonic() + _DRAIN_TIMEOUT_S
         while True:
             time.sleep(_DRAIN_POLL_S)
-            relay = self._keeper("paces")[0]
+            relay, switches = self._keeper("paces")
             timed_out = time.monotonic() > deadline
             if relay.in_flight and not timed_out:
                 continue
             self._totals = received, sent, drops = self._keeper("switch_totals")
             queued = received - sent - sum(drops.values())
+            # Pause frames pass outside the P4 program and its counters.
+            received, sent = received + switches.pauses_received, sent + switches.pauses_sent
             for agent in self._agents:
                 pace = agent.call(Agent.pace)
                 received, sent = received + pace.received, sent + pace.sent

@@ -21,6 +21,8 @@ from octoplane.backends.mininet.processes import in_network_of
 # Room for a 4 KiB payload, its headers and the longest SRH.
 _MTU = 5000
 _LONGEST_NAME = 15
+# Names that we make up start with an underscore, which keeps them apart from a user's.
+_CABLES = "_cables"
 
 
 class _BatchedLink(Link):  # type: ignore[misc]
@@ -37,7 +39,7 @@ class Network:
         # Otherwise Mininet raises limits and sysctls for the whole machine.
         Mininet.inited = True
         self.mininet: Any = Mininet(controller=None, build=False)
-        self.cables_pid: int = self.mininet.addHost("cables", ip=None).pid
+        self.cables_pid: int = self.mininet.addHost(_CABLES, ip=None).pid
         for nic in fabric.nics:
             self.mininet.addHost(nic, ip=None)
         for switch, number in self._switch_numbers.items():
@@ -53,7 +55,7 @@ class Network:
             return f"{end.node}-eth{end.port}"
         name = f"{end.node}-eth{end.port}"
         fits = len(name) <= _LONGEST_NAME and name.replace("-", "").isalnum() and name.isascii()
-        return name if fits else f"s{self._switch_numbers[end.node]}-eth{end.port}"
+        return name if fits else f"_{self._switch_numbers[end.node]}-eth{end.port}"
 
     @staticmethod
     def cable_interface(wire: Wire) -> str:
@@ -85,7 +87,7 @@ class Network:
             interfaces[pid].append(near)
             interfaces[self.cables_pid].append(far)
             self.mininet.addLink(
-                node, "cables", cls=_BatchedLink, intfName1=near, intfName2=far, up=None
+                node, _CABLES, cls=_BatchedLink, intfName1=near, intfName2=far, up=None
             )
         _ip(commands)
         for pid, names in interfaces.items():

@@ -2,10 +2,13 @@
 
 from abc import abstractmethod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from octoctl.topology.fabric import Fabric
-from octoplane.runtime.service import Service
 from octoplane.scenario.fields import Spec
+
+if TYPE_CHECKING:  # It would bring in Scapy, which tracing a path can do without.
+    from octoplane.runtime.service import Service
 
 
 class FabricSpec(Spec):
@@ -13,5 +16,5 @@ class FabricSpec(Spec):
     def build(self, directory: Path) -> Fabric:
         """`directory` is the scenario's, where its relative paths start."""
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def services(self, fabric: Fabric) -> list["Service"]:
         return []
