@@ -117,3 +117,9 @@ def test_a_dask_cluster_writes_the_same_table(command, scenario, tmp_path):
     command(*words, "--out", tmp_path / "near")
     assert [row["n"] for row in rows_of(tmp_path / "far")] == ["2", "0"]
     assert (tmp_path / "far/sweep.csv").read_text() == (tmp_path / "near/sweep.csv").read_text()
+
+
+def test_an_address_that_dask_cannot_read(command, scenario, tmp_path):
+    pytest.importorskip("distributed", reason="Dask is not installed")
+    with pytest.raises(InputError, match="no Dask scheduler answers at nonsense://"):
+        command("sweep", scenario(), "--scheduler", "nonsense://127.0.0.1", "--out", tmp_path / "o")

@@ -103,8 +103,10 @@ def run_on_dask(points: Sequence[Point], address: str) -> Records:
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'octoplane[dask]'") from None
     try:
+        # A client that cannot read its address hangs as it closes, so the address is read first.
+        distributed.comm.get_address_host_port(address)
         client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         # As text, because Dask looks inside tuples and dictionaries for tasks.
