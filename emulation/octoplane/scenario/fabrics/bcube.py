@@ -1,0 +1,51 @@
+"""`kind: ocs_bcube`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from octoctl.errors import InputError
+from octoctl.topology.bcube import OcsBCube
+from octoctl.topology.fabric import Fabric
+from octoplane.optical.presets import Reconfig
+from octoplane.runtime.service import Service
+from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fields import Duration, Rate, Share, Time, written
+
+StrategyName = Annotated[
+    Literal["one_shot", "real_time", "pre_planned"],
+    BeforeValidator(lambda name: str(name).lower().replace("-", "_").replace(" ", "_")),
+]
+
+
+class BCubeSpec(FabricSpec):
+    """`radix` to the power `levels` GPUs, each with `fibres` at `link_rate` for every level."""
+
+    kind: Literal["ocs_bcube"]
+    levels: int = Field(default=2, ge=1, le=8)
+    radix: int = Field(default=4, ge=2, le=512)
+    fibres: int = Field(default=4, ge=1, le=64)
+    epsilon: Share = written("50%")
+    reconfig: Reconfig = written("wavelength")
+    strategy: StrategyName = "pre_planned"
+    min_share: Share = written("5%")
+    threshold: Time = 0
+    link_rate: Rate = written("100Gb/s")
+    link_delay: Duration = written("1us")
+
+    @property
+    def cube(self) -> OcsBCube:
+        return OcsBCube(self.levels, self.radix, self.fibres, self.epsilon)
+
+    def build(self, directory: Path) -> Fabric:
+        if self.min_share > 0.25:
+            raise InputError("min_share must be at most 25%, since four domains may each keep it")
+        return self.cube.build(self.link_rate, self.link_delay)
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        # Every scenario imports this module, and SciPy is slow to load.
+        from octoplane.optical.bcube import BCubeController, Strategy
+
+        strategy = Strategy(self.strategy, self.min_share, self.threshold)
+        return [BCubeController(self.cube, strategy, self.reconfig)]
