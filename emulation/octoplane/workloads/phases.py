@@ -87,6 +87,7 @@ class Phased(Workload):
         self._armed: Sequence[Operation] = ()
 
     def prepare(self, runtime: Runtime) -> None:
+        runtime.forecast += [Round(p.demand, p.domain, p.compute_ps) for p in self.phases]
         self.mesh.connect(runtime)
         self._arm(self.phases[0].operations)
         runtime.at(self.at_ps, lambda: self._announce(self.at_ps))
