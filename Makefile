@@ -45,7 +45,7 @@ paper: setup ## Run the published MRC experiments and set our figures beside the
 
 test: setup ## Run the tests
 	@PYTHON=$(PYTHON) sh scripts/install-packages.sh $(BROWSER_PACKAGE)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: installed ## Run ruff and mypy
 	$(BIN)/ruff check .

@@ -162,3 +162,14 @@ def test_a_roce_packet_is_followed_on_any_of_a_connections_qps(tmp_path):
         "sends copy 2, going back to PSN",
         "an ACK that covers it",
     )
+
+
+def test_a_replay_never_runs_the_scenarios_plugins(tmp_path):
+    directory = tmp_path / "run"
+    directory.mkdir()
+    run(workload=[write("8KiB")], directory=directory)
+    (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with (directory / "scenario.yaml").open("a") as scenario:
+        scenario.write(f"transport: {{cc: '{tmp_path}/mine.py:Mine'}}\n")
+    assert "plugins" in text_of(directory, 0)
+    assert not (tmp_path / "ran").exists()

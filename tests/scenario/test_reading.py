@@ -80,6 +80,7 @@ def test_anchors_and_merges_work(tmp_path):
         (WRITE.replace("}", ", save: ../out.bin}"), "must be a file name inside the output folder"),
         (WRITE.replace("}", ", save: result.json}"), "would overwrite another output"),
         (WRITE.replace("  -", "\t-"), "2: not valid YAML"),
+        (f"```yaml\n{WRITE}```", "remove the Markdown fence"),
         ("[" * 100, "nested more than 32 deep"),
         (ALIAS_BOMB, "aliases"),
         (b"\x7fELF\x02\x01\0\0\0", "is not a text file"),

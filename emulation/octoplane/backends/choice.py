@@ -23,9 +23,9 @@ def can_pause(backend: str) -> bool:
     return backend != "bmv2"
 
 
-def _misfit(backend: str, blueprint: Blueprint | None) -> str | None:
-    pause = blueprint.pause if blueprint else None
-    if pause and pause.required and not can_pause(backend):
+def _misfit(backend: str, *blueprints: Blueprint) -> str | None:
+    needs_pause = any(blueprint.pause and blueprint.pause.required for blueprint in blueprints)
+    if needs_pause and not can_pause(backend):
         return (
             "BMv2 cannot pause a queue, so it has no PFC; "
             "use the native or virtual back end, or leave out `pfc: true`"
@@ -55,17 +55,17 @@ def obstacle(backend: str) -> str | None:
     return seal.obstacle()
 
 
-def choose_backend(wanted: str, blueprint: Blueprint | None = None) -> Choice:
-    """With a blueprint, only a back end that can run it will do."""
+def choose_backend(wanted: str, *blueprints: Blueprint) -> Choice:
+    """Only a back end that can run all the blueprints will do."""
     if wanted != "auto":
         if wanted not in BACKENDS:
             raise InputError(f"no back end named {wanted}{suggest(wanted, ('auto', *BACKENDS))}")
-        if why := _misfit(wanted, blueprint) or obstacle(wanted):
+        if why := _misfit(wanted, *blueprints) or obstacle(wanted):
             raise InputError(f"the {wanted} back end cannot run: {why}")
         return Choice(wanted, "as asked")
     reason = "BMv2 is installed"
     for name in BACKENDS:
-        why = _misfit(name, blueprint) or obstacle(name)
+        why = _misfit(name, *blueprints) or obstacle(name)
         if why is None:
             return Choice(name, reason)
         reason = f"{name} cannot run: {why}"

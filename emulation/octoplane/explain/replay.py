@@ -15,8 +15,10 @@ from octoplane.runtime import folder
 from octoplane.runtime.event_log import read_events
 from octoplane.runtime.run import RunOptions, run_plan
 from octoplane.scenario.document import MOST_BYTES, Document
+from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.scenario.text import read_text
+from octoplane.scenario.validation import validate
 
 
 class CannotReplay(Exception):
@@ -54,8 +56,12 @@ def replay(directory: Path, seed: int) -> Iterator[Sighting]:
 def _plan(directory: Path, seed: int) -> Plan:
     path = directory / folder.SCENARIO
     try:
-        # The folder does not keep the files and plugins that were beside the scenario.
-        return make_plan(Document(read_text(path, MOST_BYTES), str(path), Path.cwd()), seed=seed)
+        # The folder does not keep the files that were beside the scenario.
+        document = Document(read_text(path, MOST_BYTES), str(path), Path.cwd())
+        # A run folder may come from anyone, and reading it must not run their code.
+        if validate(Scenario, document, document.data).transport.runs_user_code:
+            raise CannotReplay("it is not replayed, since that would run the scenario's plugins")
+        return make_plan(document, seed=seed)
     except InputError as error:
         hint = "files that a scenario names are looked for in the current folder"
         raise CannotReplay(f"it cannot be replayed ({error}; {hint})") from None

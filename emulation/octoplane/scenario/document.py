@@ -20,6 +20,8 @@ MOST_BYTES = 8 << 20
 MOST_DEPTH = 32
 MOST_VALUES = 500_000
 
+_HINTS = {"\t": "indent with spaces, not tabs", "```": "remove the Markdown fence"}
+
 
 class Document:
     """`name` stands for it in messages, and relative paths in it start at `directory`."""
@@ -65,8 +67,8 @@ class Document:
                     found = found if value is None else value
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            has_tab = "\t" in "".join(self.text.split("\n")[line - 1 : line])
-            hint = "; indent with spaces, not tabs" if has_tab else ""
+            text = "".join(self.text.split("\n")[line - 1 : line])
+            hint = next((f"; {advice}" for sign, advice in _HINTS.items() if sign in text), "")
             raise InputError(f"{self.name}:{line}: not valid YAML: {error.problem}{hint}") from None
         except yaml.YAMLError as error:
             raise InputError(f"{self.name}: not valid YAML: {str(error).splitlines()[0]}") from None

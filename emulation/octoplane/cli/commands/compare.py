@@ -52,7 +52,7 @@ def compare(
     )
     plans = [comparison.plan_variant(variant, seed) for variant in variants]
     name = ", ".join(dict.fromkeys(plan.name for plan in plans))
-    choice = choose_backend(backend)
+    choice = choose_backend(backend, *(plan.blueprint for plan in plans))
     directory = folder.prepare_folder(out, f"compare-{plans[0].name}", force=force)
     console, outcomes = options.console(), []
     for number, (variant, plan) in enumerate(zip(variants, plans, strict=True), start=1):

@@ -13,5 +13,10 @@ class TransportSpec(Spec):
     @abstractmethod
     def build(self, fabric: Fabric, directory: Path) -> Transport: ...
 
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether `build` loads a plugin."""
+        return False
+
     def services(self, fabric: Fabric) -> list[Service]:
         return []

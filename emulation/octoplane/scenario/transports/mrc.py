@@ -64,6 +64,10 @@ class MrcSpec(TransportSpec):
     max_immediates: int = Field(default=MrcOptions.max_immediates, ge=1, le=65535)
     udp_port: int = Field(default=UDP_PORT, ge=1, le=65535)
 
+    @property
+    def runs_user_code(self) -> bool:
+        return ":" in self.cc + self.ev_policy
+
     def build(self, fabric: Fabric, directory: Path) -> MrcTransport:
         frame_bytes = self.mtu + DATA_OVERHEAD_BYTES
         round_trip_ps = fabric.longest_round_trip_ps(frame_bytes)
