@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
-from octoplane.nic.nic import Nic
+from octoplane.runtime import nic_calls
 from octoplane.runtime.runtime import Channel, OnCompleted, Runtime
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.workloads import Setting, WorkloadSpec
@@ -18,15 +18,6 @@ from octoplane.workloads.base import Flow, Workload
 _RECENT_FLOWS = 1000
 # What a replay can hold within a scenario's limit on values.
 MOST_RECORDED_FLOWS = 40_000
-
-
-def _forget_regions(nic: Nic, keys: list[int]) -> None:
-    for key in keys:
-        nic.regions.pop(key, None)
-
-
-def _forget_qp(nic: Nic, qp: int) -> None:
-    del nic.receivers[qp]
 
 
 class _Lender:
@@ -69,7 +60,7 @@ class _Lender:
         """Release a round's memory. After a failure its QPs go too: one in error stays so."""
         runtime = self._runtime
         for nic, keys in self._keys.items():
-            runtime.backend.call(nic, _forget_regions, keys)
+            runtime.backend.call(nic, nic_calls.forget_regions, keys)
         self._keys.clear()
         self._lent.clear()
         while failed and self._channels:
@@ -77,7 +68,7 @@ class _Lender:
                 with suppress(ValueError):
                     runtime.channels.remove(channel)
                 for end in (channel, channel.reversed):
-                    runtime.backend.call(end.src, _forget_qp, end.src_qp)
+                    runtime.backend.call(end.src, nic_calls.forget_qp, end.src_qp)
                 src, dst = (runtime.fabric.nics[nic] for nic in channel[:2])
                 runtime.log.add(
                     runtime.now_ps, "disconnect", src=src, dst=dst, src_qp=channel.src_qp

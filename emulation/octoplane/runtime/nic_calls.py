@@ -1,4 +1,8 @@
-"""What the runtime asks of a NIC. On Mininet these run in the NIC's host agent."""
+"""What the runtime asks of a NIC. On Mininet these run in the NIC's host agent.
+
+An agent imports a function's module when it is first called, so what is called while the
+clock runs belongs in a light module such as this.
+"""
 
 from collections.abc import Callable
 from copy import copy
@@ -18,6 +22,15 @@ def register(nic: Nic, make: Callable[[], Region]) -> int:
 
 def deregister(nic: Nic, key: int) -> None:
     del nic.regions[key]
+
+
+def forget_regions(nic: Nic, keys: list[int]) -> None:
+    for key in keys:
+        nic.regions.pop(key, None)
+
+
+def forget_qp(nic: Nic, qp: int) -> None:
+    del nic.receivers[qp]
 
 
 def load_file(path: Path) -> Buffer:
