@@ -67,7 +67,7 @@ class Bmv2Process:
         try:
             transport.open()
             protocol = TBinaryProtocol(transport)
-            _thrift_call(protocol, "set_all_egress_queue_depths", [_QUEUE_PACKETS])
+            self._set_depths(protocol)
             for port, rate in enumerate(packets_per_second):
                 _thrift_call(
                     protocol, "set_egress_priority_queue_rate", [port, _DATA_PRIORITY], rate
@@ -76,6 +76,21 @@ class Bmv2Process:
             raise LabError(f"{self._name} refused its queue settings: {error}") from None
         finally:
             transport.close()
+
+    def _set_depths(self, protocol: TBinaryProtocol) -> None:
+        # BMv2's Thrift server listens a moment before the simple_switch service is added to it.
+        deadline = time.monotonic() + _BOOT_TIMEOUT_S
+        while True:
+            try:
+                return _thrift_call(protocol, "set_all_egress_queue_depths", [_QUEUE_PACKETS])
+            except (TException, OSError):
+                self.check()
+                if time.monotonic() > deadline:
+                    raise
+            # It hangs up on a call to an unknown service.
+            protocol.trans.close()
+            time.sleep(_POLL_S)
+            protocol.trans.open()
 
     def kill(self) -> None:
         self._process.kill()
