@@ -20,7 +20,6 @@ _TO_ACQUIT = math.log(1_000)
 _TO_CLEAR = math.log(1_000_000)
 _UNEXPLAINED_LOSS = math.log(1e-6)
 _LEAST_LOSSES = 3
-_LEAST_CLEAN_PROBES = 8
 # Losses that never led to an accusation are forgotten after this many clean reports.
 _PATIENCE = 200
 
@@ -41,6 +40,7 @@ class Finding:
 
     element: Element
     loss: float
+    evidence: Tally
     cleared: bool = False
     since: Tally = field(default_factory=Tally)
     clean_probes: int = 0
@@ -93,8 +93,11 @@ class Inference:
             finding.since.lost += losses
             finding.clean_probes = 0
             finding.loss = finding.since.rate
-        surprise = finding.clean_probes * -math.log1p(-min(finding.loss, 0.9))
-        finding.cleared = surprise > _TO_CLEAR and finding.clean_probes >= _LEAST_CLEAN_PROBES
+        # A few losses can overstate a rate, and then a faulty element would be cleared.
+        first, since = finding.evidence, finding.since
+        cautious = Tally(first.sent + since.sent, first.lost + since.lost).rate / 2
+        surprise = finding.clean_probes * -math.log1p(-cautious)
+        finding.cleared = surprise > _TO_CLEAR
         return finding.cleared
 
     def _accuse(self) -> Finding | None:
@@ -119,7 +122,7 @@ class Inference:
                 and len(loops & lossy) >= witnesses
                 and all(scores[element] - scores[rival] >= _TO_ACCUSE for rival in rivals)
             ):
-                return Finding(element, tally.rate)
+                return Finding(element, tally.rate, tally)
         return None
 
     def _total(self, loops: set[Loop]) -> Tally:
