@@ -68,7 +68,7 @@ class Runtime:
         self.rng = random.Random(backend.blueprint.seed)
         self.outages: list[ScheduledOutage] = []
         self.channels: list[Channel] = []
-        # The longest that a timer has had to wait for this process.
+        # The longest that a timer or a completion has had to wait for this process.
         self.worst_late_ps = 0
         # Hooks for services. Outage watchers are called at the start and at the repair.
         self.outage_watchers: list[Callable[[ScheduledOutage], None]] = []
@@ -79,7 +79,7 @@ class Runtime:
         # before each.
         self.forecast: list[Round] = []
         self._timeline = Timeline(self.fabric, backend)
-        self._timers: list[tuple[int, int, Callable[[], None]]] = []
+        self._timers: list[tuple[int, int, Callable[[], None], bool]] = []
         self._serial = count()
         self._qps: Counter[int] = Counter()
         self._round_trips: dict[tuple[int, int], int] = {}
@@ -91,17 +91,20 @@ class Runtime:
     def now_ps(self) -> int:
         return self.backend.now_ps
 
-    def at(self, time_ps: int, action: Callable[[], None]) -> None:
-        heappush(self._timers, (max(time_ps, self.now_ps), next(self._serial), action))
+    def at(self, time_ps: int, action: Callable[[], None], *, observes: bool = False) -> None:
+        """An action that only `observes` changes nothing by being late, unless it holds up
+        another, whose own lateness then shows it."""
+        heappush(self._timers, (max(time_ps, self.now_ps), next(self._serial), action, observes))
 
     def run(self, done: Callable[[], bool], until_ps: int = NEVER) -> None:
         """Let time pass until `done()` holds, or until that time."""
         backend, timers = self.backend, self._timers
         while True:
             while timers and timers[0][0] <= backend.now_ps:
-                due_ps, _, action = heappop(timers)
+                due_ps, _, action, observes = heappop(timers)
                 action()
-                self.worst_late_ps = max(self.worst_late_ps, backend.now_ps - due_ps)
+                if not observes:
+                    self.worst_late_ps = max(self.worst_late_ps, backend.now_ps - due_ps)
             if not self._started:
                 self._started = True
                 backend.start()
@@ -114,6 +117,7 @@ class Runtime:
         outputs = self.backend.outputs
         while outputs.completions:
             completed = outputs.completions.pop(0)
+            self.worst_late_ps = max(self.worst_late_ps, self.now_ps - completed.time_ps)
             if completed.request is None:
                 self._on_immediate[completed.nic, completed.qp](completed)
             else:

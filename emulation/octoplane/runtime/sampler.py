@@ -64,7 +64,7 @@ class Sampler:
             interval_us=microseconds(self._interval_ps * (self._detail_every if detailed else 1)),
             **(topology(fabric) if detailed else {}),
         )
-        runtime.at(self._interval_ps, self._tick)
+        runtime.at(self._interval_ps, self._tick, observes=True)
 
     def sample(self) -> None:
         """Read everything now, however long that takes."""
@@ -107,4 +107,4 @@ class Sampler:
         interval_ps = self._interval_ps
         if not self._steady:
             interval_ps *= max(1, now_ps // _SAMPLES_SO_FAR // interval_ps)
-        runtime.at(now_ps - now_ps % self._interval_ps + interval_ps, self._tick)
+        runtime.at(now_ps - now_ps % self._interval_ps + interval_ps, self._tick, observes=True)
