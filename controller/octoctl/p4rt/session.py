@@ -1,5 +1,6 @@
 """A P4Runtime session to one switch, through p4runtime-shell's client."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,9 @@ from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
 
 _TIMEOUT_S = 30
+
+# The stock client prints a broken stream through the root logger. We raise an error for it.
+logging.getLogger().addFilter(lambda record: "p4runtime_sh" not in record.pathname)
 
 
 class _Client(P4RuntimeClient):  # type: ignore[misc]

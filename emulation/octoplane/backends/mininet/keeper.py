@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import Any
 
+from octoctl.errors import LabError
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.topology.fabric import End
@@ -89,7 +90,11 @@ class Keeper:
             self._fabric.rewire(index, end)
 
     def switch_counters(self, switch: str) -> SwitchCounters:
-        return self.switches.counters(switch)
+        try:
+            return self.switches.counters(switch)
+        except LabError:
+            self.switches.check()  # A dead process is the better explanation.
+            raise
 
     def restart_switch(self, switch: str) -> None:
         self._restarts.append((switch, self._workers.submit(self.switches.restart, switch)))
