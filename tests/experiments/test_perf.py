@@ -2,6 +2,7 @@ import click
 import pytest
 
 from octoctl.errors import InputError, LabError
+from octoplane.backends import choice
 from tests.support import run, write
 
 
@@ -64,3 +65,9 @@ def test_a_failed_transfer_prints_no_figure(command, scenario):
 def test_bad_options(command, flags):
     with pytest.raises((InputError, click.BadParameter)):
         command("perf", "write_bw", *flags)
+
+
+def test_auto_passes_over_a_back_end_that_cannot_run_the_transport(command, monkeypatch):
+    monkeypatch.setattr(choice, "obstacle", {"native": "it is missing"}.get)
+    flags = ["-e", 2, "-n", 1, "--transport", "{kind: roce, pfc: true}", "--backend", "auto"]
+    assert "Back end        : virtual" in command("perf", "write_lat", *flags)[1]

@@ -79,7 +79,7 @@ def perf(
     from octoplane.experiments.perf import Bench, sizes_between
     from octoplane.experiments.variants import keys_of, make_variant, override, read_value
     from octoplane.runtime.run import RunOptions
-    from octoplane.scenario.plan import open_scenario
+    from octoplane.scenario.plan import make_plan, open_scenario
 
     document = open_scenario(scenario or {})
     keys = {**keys_of(document), "workload": []}
@@ -89,9 +89,10 @@ def perf(
     variant = make_variant(document, keys, ", ".join(filter(None, (fabric, transport))))
     most = max(8 << 20, minbytes or 0) if maxbytes is None else maxbytes
     least = min(most, 2 if test in _WRITE_TESTS else 1024) if minbytes is None else minbytes
+    plan = make_plan(variant.document, seed=seed, needs_workload=False)
     bench = Bench(
         variant.document,
-        RunOptions(choose_backend(backend).name, slowdown),
+        RunOptions(choose_backend(backend, plan.blueprint).name, slowdown),
         sizes_between(least, most, stepfactor),
         None if ranks is None else ranks.replace(",", " ").split(),
         iters,
