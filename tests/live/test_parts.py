@@ -1,13 +1,18 @@
-"""Traces and the bounded event log, with no lab."""
+"""Traces, the bounded event log and the fidelity watch, with no `octoplane up`."""
 
 import pytest
 
 from octoctl.errors import InputError
 from octoctl.topology.clos import Clos
+from octoctl.units import US
+from octoplane.live.fidelity import FidelityWatch
 from octoplane.live.journal import Journal
 from octoplane.live.offline import trace_scenario
 from octoplane.live.trace import trace_clos, trace_fabric
 from octoplane.runtime.event_log import read_events
+from octoplane.runtime.run import RunOptions, open_runtime
+from octoplane.scenario.plan import make_plan, open_scenario
+from tests.support import SLOWDOWN, on
 
 
 def test_arithmetic_agrees_with_the_graph():
@@ -51,6 +56,39 @@ def test_the_log_is_bounded_and_keeps_what_still_holds(tmp_path):
     assert events[:2] == [{"event": "start"}, {"event": "fault", "outage": 1}]
     assert events[2]["event"] == "sample"
     assert events[-1]["t_us"] == 999
+
+
+def test_rewiring_is_no_news_but_outlives_the_file_that_told_of_it(tmp_path):
+    journal = Journal(tmp_path, most_bytes=2000)
+    for event in [
+        {"event": "dark", "outage": 0},
+        {"event": "rewire", "wires": [1, 2], "links": ["a>b", "b>c"]},
+        {"event": "repair", "outage": 0},
+        {"event": "rewire", "wires": [2], "links": ["b>a"]},
+        {"event": "job"},
+        *({"event": "sample", "t_us": number} for number in range(200)),
+    ]:
+        journal.listen(event)
+    journal.close()
+    assert list(journal.news) == [{"event": "job"}]
+    first = next(read_events(tmp_path))
+    assert first == {"event": "rewire", "wires": [1, 2], "links": ["a>b", "b>a"]}
+
+
+@pytest.mark.parametrize("backend", on("native"))
+def test_falling_behind_is_logged_once(backend):
+    plan, events = make_plan(open_scenario({"fabric": {"planes": 1}}), needs_workload=False), []
+    options = RunOptions(backend, SLOWDOWN[backend], listeners=[events.append])
+    with open_runtime(plan, options) as runtime:
+        watch = FidelityWatch(runtime)
+        runtime.worst_late_ps = 100 * US
+        for _ in range(2):
+            runtime.run(lambda: False, runtime.now_ps + 50 * US)
+            watch.check()
+        runtime.log.flush()
+    (told,) = [event for event in events if event["event"] == "fidelity"]
+    assert told["ok"] is watch.latest["ok"] is False
+    assert told["suggested_slowdown"] >= 4 * SLOWDOWN[backend]
 
 
 def test_roce_has_no_ev_to_trace():

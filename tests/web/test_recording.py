@@ -119,3 +119,19 @@ def test_a_rebooting_switch_shows_no_queue_and_counts_afresh():
     assert at[10]["queued"][to_nic0] > 10
     assert to_nic0 not in at[20]["queued"]
     assert at[20]["packets"][to_nic0] == 0 < at[max(at)]["packets"][to_nic0]
+
+
+def test_a_pods_jobs_and_circuits_are_told():
+    result = run("torus/spare-cube")
+    lines = [line["text"] for line in view_of(result["events"], live=True)["story"]]
+    evicted = lines.index("job 0 evicted (cubes 0, 1): " + result["pod"][6]["cause"])
+    assert lines[evicted + 1 : evicted + 3] == ["job 0 placed (cubes 0, 3)", "36 circuits rewired"]
+    assert {"routes loaded for twisted 2x2x4", "job 1 finished (cube 2)"} <= set(lines)
+
+
+def test_a_wire_that_stays_where_it_is_counts_as_no_rewired_circuit():
+    wires = [[src, 0, dst, 0, 100] for src, dst in ("ab", "bc", "ca")]
+    topology = {"t_us": 0, "event": "topology", "planes": 1, "interval_us": 1, "wires": wires}
+    rewire = {"t_us": 1, "event": "rewire", "wires": [0, 1], "links": ["a>b", "b>a"]}
+    story = view_of([topology, rewire, rewire], live=True)["story"]
+    assert [line["text"] for line in story] == ["1 circuit rewired"]

@@ -121,6 +121,10 @@ def test_a_page_opened_late_is_right_and_names_stay_text(server, commands):
             page.keyboard.press(key)
         with page.expect_response("**/action"):
             page.keyboard.press("Enter")
+
+        assert page.is_hidden("#fidelity")
+        server.listen({"t_us": 99, "event": "fidelity", "ok": False, "suggested_slowdown": 40_000})
+        assert "--slowdown 40000" in page.wait_for_selector("#fidelity").inner_text()
     assert commands == [
         {"do": "fault", "fault": {"kind": "loss", "link": ["p1-t0-0", "p1-t1-0"], "rate": "10%"}},
         {"do": "fault", "fault": {"kind": "switch_reboot", "switch": name}},

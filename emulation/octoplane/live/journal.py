@@ -10,7 +10,7 @@ from octoplane.runtime.folder import writing_to
 OLDER_FILE_NAME = "events.older.jsonl"
 MOST_FILE_BYTES = 16 << 20
 
-_NEWS = ("fault", "repair", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev")
+_NEWS = ("fault", "repair", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev", "job")
 _MOST_NEWS = 40
 
 
@@ -23,6 +23,8 @@ class Journal:
         self._most_bytes = most_bytes
         self._written = 0
         self._holding: dict[tuple[object, ...], str] = {}
+        self._rewired: dict[int, str] = {}
+        self._planned: set[int] = set()
         self._encode = json.JSONEncoder(separators=(",", ":")).encode
         self.news: deque[Event] = deque(maxlen=_MOST_NEWS)
         # Each switch's counters by port, as last sampled.
@@ -41,7 +43,11 @@ class Journal:
                 self.switches |= event.get("switches", {})
                 self._file.flush()
         self._hold(event, line)
-        if kind in _NEWS and event.get("state") != "SKIP":
+        if kind == "dark":
+            self._planned.add(event["outage"])
+        elif kind == "repair" and event["outage"] in self._planned:
+            self._planned.remove(event["outage"])
+        elif kind in _NEWS and event.get("state") != "SKIP":
             self.news.append(event)
 
     def close(self) -> None:
@@ -50,8 +56,12 @@ class Journal:
 
     def _hold(self, event: Event, line: str) -> None:
         kind = event["event"]
-        if kind in ("start", "topology"):
+        if kind in ("start", "topology", "fidelity"):
             self._holding[kind,] = line
+        elif kind == "rewire":
+            self._rewired |= zip(event["wires"], event["links"], strict=True)
+            every = {"wires": list(self._rewired), "links": list(self._rewired.values())}
+            self._holding[kind,] = self._encode(event | every) + "\n"
         elif kind == "connect":
             self._holding[event["src"], event["src_qp"]] = line
         elif kind == "disconnect":

@@ -14,6 +14,7 @@ from rich.text import Text
 from octoctl.errors import InputError, OctoplaneError
 from octoplane.live.client import Message, ask
 from octoplane.live.views import EV_LEGEND, diagnosis_text, ev_cells, fault_text, verdict
+from octoplane.web.story import job_text
 
 _REFRESH_S = 0.5
 _HISTORY = 24
@@ -138,6 +139,8 @@ def _event_text(event: Message) -> str:
             return f"diagnosis: {diagnosis_text(event)}"
         case "ev":
             return "{nic}: EV {plane}/{path} is {state} ({cause})".format_map(event)
+        case "job":
+            return job_text(event)
         case "carrier":
             return f"{event['nic']}: port {event['plane']} is {'up' if event['up'] else 'down'}"
     return f"{event['nic']}: {event['event']} {event.get('cause', '')}"

@@ -95,6 +95,7 @@ def _keep_pace(runtime: Runtime, lab: Lab, mailbox: Mailbox, slowdown: float) ->
         runtime.run(lambda: traffic.done, until_ps)
         traffic.turn_over(runtime)
         lab.taps.pump()
+        lab.fidelity.check()
         mailbox.serve(lab.handle)
         if backend.slowdown is not None:
             continue  # It keeps its own time.

@@ -28,6 +28,7 @@ class Recording:
         self._start: Event = {}
         self._topology: Event | None = None
         self._framer: Framer | None = None
+        self._fidelity: Event | None = None
         self._story = Story(_LIVE_LINES if live else _MOST_LINES, rolling=live)
         self._outages: dict[int, Json] = {}
         self._begun: Counter[bool] = Counter()
@@ -53,6 +54,8 @@ class Recording:
                 wires = len(event.get("wires", ())) or 1
                 self._most_frames = max(2, min(_MOST_FRAMES, _MOST_WIRE_READINGS // wires))
                 self._keep(self._framer.first(event["t_us"]))
+            case "fidelity":
+                self._fidelity = event
             case "fault" | "dark":
                 self._begin(event)
             case "repair" if outage := self._outages.get(event["outage"]):
@@ -94,6 +97,7 @@ class Recording:
                 for outage in self._outages.values()
             ],
             "story": self._story.lines(),
+            "fidelity": self._fidelity,
             "leftOut": {"lines": self._story.left_out, "outages": self._outages_left_out},
             "span": LIVE_FRAMES * self._interval_us if self._live else None,
         }

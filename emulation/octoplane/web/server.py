@@ -70,7 +70,7 @@ class WebServer:
         """A listener for the event log, from its first event on. Any thread may call it."""
         with self._lock:
             self._recording.add(event)
-            if event["event"] in ("topology", "sample", "fault", "repair"):
+            if event["event"] in ("topology", "sample", "fault", "repair", "fidelity"):
                 self._version += 1
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ _EV_CHANGES = {
     "DENIED": ("warn", "denied"),
     "GOOD": ("good", "put to use"),
 }
+_JOB_TONES = {"running": "good", "evicted": "warn", "preflight_failed": "warn", "failed": "fault"}
 
 
 @dataclass
@@ -28,7 +29,7 @@ class _Line:
     nics: dict[str, None] = field(default_factory=dict)
 
     def sentence(self) -> str:
-        counted = f"{self.count:,} {self.noun}{'s' * (self.count != 1)} " if self.noun else ""
+        counted = f"{_counted(self.count, self.noun)} " if self.noun else ""
         names = sorted(self.nics) if len(self.nics) <= _MOST_NAMES else []
         return counted + self.text + (f" ({', '.join(names)})" if names else "")
 
@@ -41,6 +42,8 @@ class Story:
         self._rolling = rolling
         self._bursts: dict[Hashable, _Line] = {}
         self._outages: dict[int, str] = {}
+        self._links: dict[int, str] = {}
+        self._wires_per_circuit = 1
         self.left_out = 0
 
     def lines(self) -> list[dict[str, Any]]:
@@ -56,6 +59,11 @@ class Story:
 
     def add(self, event: Event) -> None:
         match event["event"]:
+            case "topology":
+                wires = enumerate(event.get("wires", ()))
+                self._links = {index: f"{src}>{dst}" for index, (src, _, dst, *_) in wires}
+                # A pod's circuits carry both directions, and other fabrics' only one.
+                self._wires_per_circuit = 2 if event.get("kind") == "pod" else 1
             case "fault":
                 share = f" of {event['loss'] * 100:g}%" if event["loss"] < 1 else ""
                 name = f"{event['kind']}{share}: {event['target']}"
@@ -81,13 +89,28 @@ class Story:
                 self._tell(event, "warn", "", text)
             case "cleared":
                 self._tell(event, "good", "", f"probes clear {_element(event)}")
-            case "rewire":
-                self._tell(event, "note", "", f"{len(event['wires']):,} circuits rewired")
+            case "rewire" if moved := self._rewire(event):
+                self._tell(event, "note", "", f"{_counted(moved, 'circuit')} rewired")
+            case "job":
+                self._tell(event, _JOB_TONES.get(event["state"], "note"), "", job_text(event))
+            case "routes":
+                dead = event["dead_links"]
+                detour = f", round {_counted(dead, 'dead link')}" if dead else ""
+                self._tell(event, "note", "", f"routes loaded for {event['slice']}{detour}")
+            case "fidelity" if not event["ok"]:
+                self._tell(event, "warn", "", "this machine fell behind the clock")
             # A live lab starts a flow whenever one ends.
             case "flow_start" if not self._rolling:
                 self._tell(event, "note", "flow", "started")
             case "flow_end" if not event.get("error"):
                 self._tell(event, "note", "flow", "finished")
+
+    def _rewire(self, event: Event) -> int:
+        """The number of circuits that moved. A controller may aim a wire where it already is."""
+        links = dict(zip(event["wires"], event["links"], strict=True))
+        moved = sum(link != self._links.get(wire) for wire, link in links.items())
+        self._links |= links
+        return moved // self._wires_per_circuit
 
     def _tell(self, event: Event, tone: str, noun: str, text: str) -> None:
         line = self._bursts.get((noun, text))
@@ -104,6 +127,17 @@ class Story:
         if "nic" in event and len(line.nics) <= _MOST_NAMES:
             nic = event["nic"]
             line.nics[f"nic{nic}" if isinstance(nic, int) else nic] = None
+
+
+def job_text(event: Event) -> str:
+    cubes = event["cubes"]
+    where = f" (cube{'s' * (len(cubes) != 1)} {', '.join(map(str, cubes))})" if cubes else ""
+    why = f": {event['cause']}" if event["cause"] else ""
+    return f"job {event['job']} {event['state'].replace('_', ' ')}{where}{why}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _element(event: Event) -> str:

@@ -1,5 +1,5 @@
 // The live page: follows the lab, and turns clicks into faults and repairs.
-import { byId, set } from "dom.js";
+import { byId, redraw, set } from "dom.js";
 import { Views } from "views.js";
 
 // The page shares its machine with the lab, so it draws no more often than the eye needs.
@@ -11,6 +11,16 @@ let views, lab, seen;
 function status(text, tone) {
   if (byId("badge").textContent !== text) byId("badge").textContent = text;
   set(byId("badge"), { class: `badge ${tone}` });
+}
+
+function showFidelity(fidelity) {
+  const poor = fidelity?.ok === false;
+  byId("fidelity").hidden = !poor;
+  if (!poor) return;
+  const text =
+    "This machine fell behind the clock, so do not trust the timings. " +
+    `Start the lab with --slowdown ${fidelity.suggested_slowdown}.`;
+  redraw(byId("fidelity"), text, () => [text]);
 }
 
 async function act(command) {
@@ -60,6 +70,7 @@ async function refresh() {
     const view = await reply.json();
     if (view.lab !== lab) return status("another lab has this port: open its address", "bad");
     seen = view.version;
+    showFidelity(view.fidelity);
     views.show(view, view.history.length - 1, Infinity);
     byId("repair-all").disabled = !token || !views.moment.faults.length;
   }
