@@ -91,6 +91,17 @@ def test_a_containerlab_file_is_read():
     assert speeds == [(10**11, 10**6), (4 * 10**11, 1_500_000), (10**11, 10**6)]
 
 
+def test_keys_are_read_in_any_case_and_keep_their_lines(tmp_path):
+    shouted = LAB.read_text().upper().replace("GB/S", "G").replace("1.5", "1,5")
+    (tmp_path / "lab.yml").write_text(shouted)
+    assert read(tmp_path / "lab.yml").wires == read(LAB).wires
+    (tmp_path / "lab.yml").write_text(shouted.replace("400G", "400"))
+    with pytest.raises(InputError, match=":16: rate: 400 has no unit"):
+        read(tmp_path / "lab.yml")
+    graph = nx.Graph([("h1", "s", {"Rate": "25G"}), ("h2", "s")])
+    assert read(saved(graph, tmp_path)).ports("nic0")[0].rate_bps == 25 * 10**9
+
+
 @pytest.mark.parametrize("backend", on("virtual", "native"))
 def test_a_lab_runs_through_a_fault_by_its_own_names(backend):
     result = run(
@@ -164,6 +175,7 @@ def test_an_exported_clos_reads_back_the_same(tmp_path, name):
         ('"leaf2:e1-1"', '"beta:eth2"', ":15: a link joins beta to itself"),
         ('"beta:eth1", ', "", ":15: a link needs two endpoints"),
         ("400Gb/s", "400", ":16: rate: 400 has no unit"),
+        ("delay", "Rate", ":16: rate is given twice, ignoring case"),
         ("grafana", "Alpha", ":12: two nodes are named alpha"),
         ("leaf2:e1-1", "grafana:e1", "both hosts"),
         ("veth", "vet", ":20: unknown link type vet; did you mean veth"),

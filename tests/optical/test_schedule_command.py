@@ -39,6 +39,16 @@ def invoke(*args):
         'Traffic,,,\n,,,\n,a,b,c,Total\na,-,"8,000",40,8040\nb,1,-,"2,000,000",9\nc,0,0,-,0\n'
         "Total,1,2,3,4\n",
         "sep=;\n;a;b;c;\na;0;8000,0;40;\nb;1;0;2.000.000;\nc;0;0;0;\n\nMeasured in May\n",
+        "2024 traffic\n0,8000,40\n1,0,2000000\n0,0,0",
+        "Senders,Receivers,,\nfrom,a,b,c\na,0,8000,40\nb,1,0,2000000\nc,0,0,0\n",
+        ",a,b,c,Remarks\na,0,8000,40,checked\nb,1,0,2000000,\nc,0,0,0,idle\n",
+        "|   | a | b | c |\n|---|---|---|---|\n|a|0|8000|40|\n|b|1|0|2MB|\n|c|0|0|0|\n",
+        "GB,DE,FR\n0,8000,40\n1,0,2000000\n0,0,0\n",
+        "All-reduce of 64 MB\n0,8000,40\n1,0,2000000\n0,0,0\n",
+        "Traffic (kB)\n0,8.000,0.04\n1B,0,2MB\n0,0,0\n",
+        "# in kbytes\n0 8 0.04\n0.001 0 2e3\n0 0 0\n",
+        "kB;a;b;c\na;0;8;0,04\nb;0,001;0;2000\nc;0;0;0\n",
+        ",c [kB],a [kB],b [kB]\na,0.04,0,8\nb,2000,0.001,0\nc,0,0,0\n",
     ],
 )
 def test_every_layout_reads_alike(saved, text):
@@ -54,7 +64,11 @@ def test_every_layout_reads_alike(saved, text):
         ("0,5,1\n3,0,#REF!\n1,1,0\n", "line 2, column 3"),
         ("0;8.000\n1;0\n", "ambiguous"),
         (",a,b\na,0,1\nc,1,0\n", "c has a row but no column"),
-        (",a,a\na,0,1\nb,1,0\n", "used twice"),
+        (",a,a\na,0,1\nb,1,0\n", "line 1: the label a is used twice"),
+        ("src,dst,bytes\n0,1,500\n1,2,700\n2,0,900\n", "line 1 heads a list of pairs"),
+        ("Load (Gb/s)\n0,5\n3,0\n", "line 1 gives the unit Gb/s"),
+        (",a (MB),b (GB)\na,0,1\nb,1,0\n", "both MB and GB"),
+        ("In MB\n0;1.500\n1;0\n", "line 2, column 2: 1.500 is ambiguous"),
     ],
 )
 def test_a_bad_matrix_is_refused_by_cause(saved, text, message):

@@ -19,9 +19,11 @@ def plan(tmp_path, content):
     ("parse", "value", "spellings"),
     [
         (parse_time_ps, 1_500_000, ["1.5us", "1,5 µs", "1.5μs", "1500 NS", "1.5e-6s", "1 500ns"]),
+        (parse_time_ps, 2_000_000, ["2 microseconds", "2 usecs", "0.002 Millisecond"]),
+        (parse_rate_bps, 10**11, ["100 Gbit/sec", "100 Gb / s"]),
         (parse_rate_bps, 10**11, ["100G", "100 Gbps", "100gb/s", "100GbE", "12.5GB/s", "100 GBPS"]),
         (parse_bytes, 32 << 20, ["32MiB", "32 mib", "33554432", "33,554,432", "33_554_432 B"]),
-        (parse_bytes, 32_000_000, ["32 MB", "32mb", "3.2e7"]),
+        (parse_bytes, 32_000_000, ["32 MB", "32mb", "3.2e7", "32.000.000"]),
         (parse_share, 0.001, ["0.1%", "0,1 %", "0.001", "1e-3"]),
     ],
 )
@@ -43,6 +45,23 @@ def test_quantities_as_people_type_them(parse, value, spellings):
 def test_files_as_people_save_them(tmp_path, encode):
     text = WRITE + "faults:\n  - {at: 50µs, kind: blackhole, switch: p0-t1-0}\n"
     assert plan(tmp_path, encode(text)).scenario == plan(tmp_path, text).scenario
+
+
+def test_a_comma_in_a_number_does_not_end_it_between_braces(tmp_path):
+    scenario = plan(
+        tmp_path,
+        "fabric: {link_delay: 1,5us,planes: 2}\n"
+        "workload: [{kind: moe, size: 1,048,576, skew: 0,5, rounds: 1e1}]\n"
+        "faults: [{kind: loss, rate: 0,5%}]",
+    ).scenario
+    (moe,), (loss,) = scenario.workload, scenario.faults
+    assert (scenario.fabric.link_delay, scenario.fabric.planes) == (1_500_000, 2)
+    assert (moe.size, moe.skew, moe.rounds, loss.rate) == (1 << 20, 0.5, 10, 0.005)
+
+
+def test_a_name_too_long_for_a_file_is_not_found():
+    with pytest.raises(InputError, match="no scenario file"):
+        open_scenario("x" * 300)
 
 
 def test_anchors_and_merges_work(tmp_path):
@@ -75,6 +94,13 @@ def test_anchors_and_merges_work(tmp_path):
         (WRITE.replace("nic2", "nic0"), "2: src and dst are both nic0"),
         (WRITE.replace("1MiB", "1M"), "2: size: 1M is ambiguous; write 1MiB (binary) or 1MB"),
         (WRITE.replace("1MiB", "'1,024'"), "1,024 is ambiguous"),
+        (WRITE.replace("1MiB", "250.000"), "2: size: 250.000 is ambiguous; write 250000"),
+        (WRITE + "transport: {window: 1.000}", "3: window: 1.000 is ambiguous; write 1000"),
+        (WRITE + "fabric: {planes:4}", "3: unknown key planes:4; write planes: 4"),
+        (WRITE + "fabric: {planes: 4; t0: 2}", "separate with commas, not semicolons"),
+        ("\nMy first run\n" + WRITE, "2: not valid YAML: this line is no key and value; start a"),
+        (WRITE + "\a", "3: not valid YAML: unacceptable character"),
+        ('workload: [{kind: matrix, file: "a\\0"}]', "1: cannot read"),
         (WRITE.replace("1MiB", "-1"), "2: size: expected a size such as 32MiB"),
         (WRITE.replace("size: 1MiB", "file: absent.bin"), "2: no file at"),
         (WRITE.replace("}", ", save: ../out.bin}"), "must be a file name inside the output folder"),

@@ -29,6 +29,9 @@ def times(result, key):
         ("2.5", {}, 2.5),
         ("4e1", {"at": "2us"}, 42),
         ("3000000", {"start_unit": "ps"}, 3),
+        ("2,5", {}, 2.5),
+        ("50µs", {"start_unit": "ps"}, 50),
+        ("1500 NS", {}, 1.5),
         ("7", {"start_unit": "µs"}, 7),
     ],
 )
@@ -87,6 +90,17 @@ def test_comments_tabs_and_capitals_are_read(play):
     assert times(result, "bytes") == [5]
 
 
+def test_a_title_semicolons_and_units_are_read(play):
+    header = "Incast, May 2024\nNodes: 4\nConnections;2;;"
+    result = play("0->1;start;0;size;2kB", "0 → 1 size 1,5 KiB start 0", header=header)
+    assert times(result, "bytes") == [2000, 1536]
+
+
+def test_a_misspelt_heading_is_no_title(play):
+    with pytest.raises(InputError, match=r"m.cm:1: .* did you mean nodes"):
+        play("0->1 start 0 size 5", header="Nods 4\nConnections 1")
+
+
 def test_flows_behind_a_failed_one_end_with_an_error(play):
     result = play(
         "0->2 start 0 size 100 recv_done_trigger 1",
@@ -104,8 +118,11 @@ def test_flows_behind_a_failed_one_end_with_an_error(play):
         (["0->1 start 0 sise 5"], "4: unknown key sise; did you mean size"),
         (["0->1 start 0 size"], "4: size has no value"),
         (["0->1 start 0 size 0"], "4: .* cannot be endless"),
-        (["0->1 start 0 size 2,000"], "4: size: expected a plain number"),
-        (["0->1 start 0 size 250.000"], "4: size: expected a whole number"),
+        (["0->1 start 0 size 2,000"], "4: size: 2,000 is ambiguous; write 2000"),
+        (["0->1 start 0 size 250.000"], "4: size: 250.000 is ambiguous; write 250000"),
+        (["0->1 start 0 size 2M"], "4: size: 2m is ambiguous"),
+        (["0->1 start 0 size 5", "The end"], "5: expected a heading, .* starts with #"),
+        (["0->1 start 0 size " + "9" * 5000], "4: a line may have 1,000 characters"),
         (["0->1 size 5"], "4: a flow needs either start or trigger"),
         (["0->1 start 2000000 size 5"], "4: .* set start_unit"),
         (["0->4 start 0 size 5"], "4: no node 4"),

@@ -21,9 +21,19 @@ _MOST_LINES = MOST_PORTS + 64
 _NOTHING = ("", "-", "–", "—")
 _TOTAL = re.compile(r"(grand |row |column )?(totals?|sum):?", re.IGNORECASE)
 # NumPy's comments, but not a spreadsheet's #REF! or a corner cell of #. Excel's line that names
-# its separator, and the fence of a pasted block.
-_ASIDE = re.compile(r'^(#(?![,;\t]|[A-Z/0]+[!?,;\t]).*|"?sep=."?|```\w*)$', re.MULTILINE)
+# its separator, and Markdown's fence and rule.
+_ASIDE = re.compile(
+    r'^(#(?![,;\t]|[A-Z/0]+[!?,;\t]).*|"?sep=."?|```\w*|\|[ :]*---[-:| ]*)$', re.MULTILINE
+)
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d")
+# `(MB)`, `[MB]`, `in MB`, `unit: MB`, or `MB` alone on a line.
+_UNIT = re.compile(
+    r"(?:[(\[] ?|\bin |\bunits?[:=]? ?|^\W{0,4}(?=[\w/]+\W*$))"
+    r"([kmgt]i?b(?:/s|ps|its?(?:/s)?|ytes?)?)"
+    r"(?= ?(?:[)\],;\t\"]|per\b|$))",
+    re.IGNORECASE,
+)
+_PAIR_LIST = re.compile(r"(src|source|from|sender),(dst|dest\w*|target|to|receiver),\w[^,]*")
 
 
 class Demand(NamedTuple):
@@ -38,9 +48,11 @@ class _Row(NamedTuple):
 
 def read_demand(path: Path) -> Demand:
     """Labels may head the rows, the columns, both or neither. An empty cell is zero."""
+    text = read_text(path, _MOST_FILE_BYTES)
     try:
-        rows, delimiter = _split(read_text(path, _MOST_FILE_BYTES))
-        return _matrix(_table(rows), delimiter)
+        rows, delimiter = _split(text)
+        table = _table(rows)
+        return _matrix(table, delimiter, _unit(text, table))
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -69,14 +81,53 @@ def _is_word(cell: str) -> bool:
     return cell not in _NOTHING and not _NUMERIC.match(cell)
 
 
+def _is_prose(cell: str) -> bool:
+    """A title may begin with a number, as a size does."""
+    letters = r"[^\W\d]{2}" if _is_word(cell) else r"\b(?!bytes?\b)[^\W\d]{4}"
+    return bool(re.search(letters, cell, re.IGNORECASE))
+
+
+def _is_above_header(rows: list[_Row]) -> bool:
+    """A title with a comma in it, or the upper row of a header of two."""
+    return (
+        len(rows) > 2
+        and len(rows[1].cells) > 2
+        and all(map(_is_word, rows[1].cells[1:]))
+        and all(_is_prose(cell) for cell in rows[0].cells if cell)
+    )
+
+
+def _unit(text: str, table: list[_Row]) -> str:
+    """The unit of bare numbers, if a title, a note, the header or its corner gives one."""
+    found: dict[str, int] = {}
+    first, last = table[0].line, table[-1].line
+    lines = enumerate(text.split("\n"), start=1)
+    headings = [(number, line) for number, line in lines if line and not first < number <= last]
+    if all(_labels(table)):
+        headings.append((first, table[0].cells[0]))
+    for number, heading in headings:
+        for unit in _UNIT.findall(heading):
+            if re.fullmatch(r"[KMGT]b|(?i:.*(/s|ps|its?))", unit):
+                raise ValueError(
+                    f"line {number} gives the unit {unit}; a demand is in bytes, such as MB"
+                )
+            found.setdefault(unit.upper().removesuffix("S").removesuffix("YTE"), number)
+    if len(found) > 1:
+        raise ValueError(
+            f"line {max(found.values())}: the headings give both {' and '.join(found)}; "
+            "keep one, or write the unit in each cell"
+        )
+    return next(iter(found), "")
+
+
 def _table(rows: list[_Row]) -> list[_Row]:
     """The rows without titles above, notes below, an empty margin on the left, and totals."""
 
     def is_remark(row: _Row) -> bool:
         filled = [cell for cell in row.cells if cell]
-        return len(filled) == 1 and bool(re.search(r"[^\W\d]{2}", filled[0])) and _is_word(*filled)
+        return len(filled) == 1 and _is_prose(filled[0])
 
-    while rows and is_remark(rows[0]):
+    while rows and (is_remark(rows[0]) or _is_above_header(rows)):
         rows = rows[1:]
     # A sender with nothing to send looks like a note, but the header has its name.
     while rows and is_remark(rows[-1]) and max(rows[-1].cells) not in rows[0].cells:
@@ -117,8 +168,22 @@ def _labels(rows: list[_Row]) -> tuple[bool, bool]:
     return header or (margin and len(top) == len(rows) and _counts_up(top[1:])), margin
 
 
-def _matrix(rows: list[_Row], delimiter: str) -> Demand:
+def _without_remarks(rows: list[_Row]) -> list[_Row]:
+    """Drops the columns to the right of a labelled square, if they hold no number."""
+    if any(_NUMERIC.match(cell) for row in rows for cell in row.cells[len(rows) :]):
+        return rows
+    return [_Row(row.line, row.cells[: len(rows)]) for row in rows]
+
+
+def _matrix(rows: list[_Row], delimiter: str, unit: str) -> Demand:
+    if _PAIR_LIST.fullmatch(",".join(rows[0].cells).lower()):
+        raise ValueError(
+            f"line {rows[0].line} heads a list of pairs; "
+            "write a matrix, with a row for each sender and a column for each receiver"
+        )
     header, margin = _labels(rows)
+    if header and margin:
+        rows = _without_remarks(rows)
     body = rows[header:]
     size = len(body)
     if not 2 <= size <= MOST_PORTS:
@@ -133,41 +198,51 @@ def _matrix(rows: list[_Row], delimiter: str) -> Demand:
             )
         for receiver, cell in enumerate(cells[:size]):
             try:
-                matrix[sender, receiver] = _bytes(cell, delimiter)
+                matrix[sender, receiver] = _bytes(cell, delimiter, unit)
             except ValueError as error:
                 where = f"line {row.line}, column {receiver + margin + 1}"
                 raise ValueError(f"{where}: {error}") from None
     senders = [row.cells[0] for row in body] if margin else []
     receivers = [cell for cell in rows[0].cells if cell][-size:] if header else []
     if header and len(receivers) < size:
-        raise ValueError(f"line {rows[0].line} names {len(receivers)} columns of {size}")
+        raise ValueError(
+            f"line {rows[0].line} names {len(receivers)} columns of {size}; "
+            "if it is a title, start it with #"
+        )
+    if unit:
+        receivers = [re.sub(r" ?[(\[]\w+[)\]]$", "", name) for name in receivers]
     if header and margin:
-        matrix = matrix[:, _column_order(senders, receivers)]
+        matrix = matrix[:, _column_order(senders, receivers, rows[0].line)]
     return Demand(senders or receivers or [str(port) for port in range(size)], matrix)
 
 
-def _column_order(senders: list[str], receivers: list[str]) -> list[int]:
+def _column_order(senders: list[str], receivers: list[str], line: int) -> list[int]:
     """Columns follow the rows' order where both have the same names."""
     rows, columns = ([name.casefold() for name in names] for names in (senders, receivers))
     for names in (rows, columns):
         if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"the label {repeated[0]} is used twice")
+            raise ValueError(f"line {line}: the label {repeated[0]} is used twice")
     if set(rows).isdisjoint(columns):
         return list(range(len(rows)))
     if missing := [name for name in rows if name not in columns]:
-        raise ValueError(f"{missing[0]} has a row but no column; use the same labels for both")
+        raise ValueError(
+            f"line {line}: {missing[0]} has a row but no column; use the same labels for both"
+        )
     return [columns.index(name) for name in rows]
 
 
-def _bytes(cell: str, delimiter: str) -> int:
+def _bytes(cell: str, delimiter: str, unit: str) -> int:
     if cell in _NOTHING:
         return 0
-    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
-        raise ValueError(f"{cell} is ambiguous; write whole bytes with no separator")
-    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3}){2,}", cell):
-        cell = cell.replace(".", "")
-    elif delimiter != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+    # Bytes have no decimals, and a file of commas has no decimal commas.
+    groups = delimiter == "," or (delimiter != ";" and not unit)
+    if groups and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         cell = cell.replace(",", "")
+    # Semicolons go with decimal commas, and then a point marks thousands.
+    if delimiter == ";" and unit and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+        raise ValueError(f"{cell} is ambiguous; write thousands with no separator")
+    if cell[-1].isdigit():
+        cell += unit
     size = int(cell) if cell.isdecimal() and len(cell) < 20 else parse_bytes(cell)
     if size > _MOST_ENTRY_BYTES:
         raise ValueError(f"{cell} is more than the limit of 1 PiB")

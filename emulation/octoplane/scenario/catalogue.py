@@ -1,5 +1,6 @@
 """Finding a scenario: a file, or one that ships with Octoplane."""
 
+import os
 from pathlib import Path
 
 from octoctl.errors import InputError, suggest
@@ -19,7 +20,8 @@ def summary(path: Path) -> str:
 
 def find_scenario(name: str | Path) -> Path:
     path, bundled = Path(name), bundled_scenarios()
-    if path.exists() and not (path.is_dir() and str(name) in bundled):
+    # Unlike Path.exists, it takes a name that is too long for a file.
+    if os.path.exists(path) and not (path.is_dir() and str(name) in bundled):
         return path
     if str(name).lower() in bundled:
         return bundled[str(name).lower()]

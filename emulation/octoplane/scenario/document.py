@@ -4,6 +4,7 @@ Scalars stay strings, for the models to read. That keeps YAML's own guesses out:
 take `010` for eight and `no` for false.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,24 @@ MOST_BYTES = 8 << 20
 MOST_DEPTH = 32
 MOST_VALUES = 500_000
 
-_HINTS = {"\t": "indent with spaces, not tabs", "```": "remove the Markdown fence"}
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "```": "remove the Markdown fence",
+    ";": "separate with commas, not semicolons",
+}
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+_FIRST_LINE = re.compile(r"^ *(?!---|%)([^\s#].*)", re.MULTILINE)
+
+
+def _splits(value: Any, key: Any, following: Any) -> bool:
+    """Between braces, YAML ends `1,5us` at the comma, and takes `5us` for a key with no value."""
+    return (
+        isinstance(value, yaml.ScalarEvent)
+        and value.value[-1:].isdigit()
+        and isinstance(following, yaml.ScalarEvent)
+        and not (following.value or following.style)
+        and getattr(value.end_mark, "index", None) == key.start_mark.index - 1
+    )
 
 
 class Document:
@@ -43,6 +61,7 @@ class Document:
         return cls(text, str(path), path.absolute().parent, fold_keys=fold_keys)
 
     def error(self, location: Location, message: str) -> InputError:
+        location = self._as_written(location)
         while location and location not in self._lines:
             location = location[:-1]
         return InputError(f"{self.name}:{self._lines.get(location, 1)}: {message}")
@@ -54,6 +73,20 @@ class Document:
             yield
         except InputError as error:
             raise self.error(location, str(error)) from None
+
+    def _as_written(self, location: Location) -> Location:
+        """A reader may name in lower case a key that the file has in another."""
+        written: list[str | int] = []
+        value = self.data
+        for part in location:
+            if isinstance(value, dict):
+                if part not in value:
+                    part = next((key for key in value if key.lower() == part), part)
+                value = value.get(part)
+            elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+                value = value[part]
+            written.append(part)
+        return tuple(written)
 
     def _parse(self) -> Any:
         self._events = yaml.parse(self.text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
@@ -67,12 +100,24 @@ class Document:
                     found = found if value is None else value
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            text = "".join(self.text.split("\n")[line - 1 : line])
-            hint = next((f"; {advice}" for sign, advice in _HINTS.items() if sign in text), "")
-            raise InputError(f"{self.name}:{line}: not valid YAML: {error.problem}{hint}") from None
-        except yaml.YAMLError as error:
-            raise InputError(f"{self.name}: not valid YAML: {str(error).splitlines()[0]}") from None
+            raise self._syntax_error(line, str(error.problem)) from None
+        except yaml.reader.ReaderError as error:
+            line = self._line_of(max(0, self.text.find(chr(error.character))))
+            raise self._syntax_error(line, str(error).splitlines()[0]) from None
         return found
+
+    def _syntax_error(self, line: int, problem: str) -> InputError:
+        text = "".join(self.text.split("\n")[line - 1 : line])
+        hint = next((f"; {advice}" for sign, advice in _HINTS.items() if sign in text), "")
+        first = _FIRST_LINE.search(self.text)
+        # YAML reads on past a title, and fails at the first key after it.
+        if not hint and first and re.fullmatch(r"//.*|\w[^:]*", first[1]):
+            line, problem = self._line_of(first.start()), "this line is no key and value"
+            hint = "; start a title or a comment with #"
+        return InputError(f"{self.name}:{line}: not valid YAML: {problem}{hint}")
+
+    def _line_of(self, position: int) -> int:
+        return self.text.count("\n", 0, position) + 1
 
     def _value(self, event: Any, location: Location) -> Any:
         self._lines.setdefault(location, event.start_mark.line + 1)
@@ -86,7 +131,7 @@ class Document:
             value, size = self._anchors[event.anchor]
             self._values += size
         elif isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+            is_null = not event.style and event.value in _NULLS
             value = None if is_null else event.value.strip()
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*location, n)) for n, item in enumerate(self._children())]
@@ -102,9 +147,14 @@ class Document:
     def _mapping(self, location: Location) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
+        key, last = "", None
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error_at(event, "a key must be a plain word")
+            following: Any = next(self._events)
+            if event.value[:1].isdigit() and key in own and _splits(last, event, following):
+                own[key], last = f"{own[key]},{event.value}", event
+                continue
             key = event.value.strip()
             if self._fold_keys:
                 key = key.lower().replace("-", "_").replace(" ", "_")
@@ -114,7 +164,7 @@ class Document:
                     event, f"{key} is given twice (first on line {first}); keep one"
                 )
             self._lines[(*location, key)] = event.start_mark.line + 1  # type: ignore[union-attr]
-            value = self._value(next(self._events), (*location, key))
+            value, last = self._value(following, (*location, key)), following
             if key != "<<":
                 own[key] = value
                 continue

@@ -14,7 +14,14 @@ from pydantic import (
 )
 
 from octoctl.units import SECOND
-from octoplane.scenario.quantities import parse_bytes, parse_rate_bps, parse_share, parse_time_ps
+from octoplane.scenario.quantities import (
+    parse_bytes,
+    parse_link_rate_bps,
+    parse_number,
+    parse_share,
+    parse_time_ps,
+    parse_whole,
+)
 
 
 class Spec(BaseModel):
@@ -25,7 +32,7 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
+        if not isinstance(data, dict) or None not in data.values():
             return data
         known = {field.alias or name for name, field in cls.model_fields.items()}
         return {key: value for key, value in data.items() if value is not None or key not in known}
@@ -43,6 +50,13 @@ def _within(least: int, most: int, limits: str) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def _typed(parse: Callable[[str], object]) -> BeforeValidator:
+    """A negative number goes on to the range check, which has more to say about it."""
+    return BeforeValidator(
+        lambda value: parse(value) if isinstance(value, str) and value[:1] != "-" else value
+    )
 
 
 def _lower(value: Any) -> Any:
@@ -73,13 +87,18 @@ def with_kind(default: str | None = None) -> BeforeValidator:
 
 _TIME = _quantity(parse_time_ps, "50us")
 _SIZE = _quantity(parse_bytes, "32MiB")
-_RATE = _quantity(parse_rate_bps, "100Gb/s")
+_RATE = _quantity(parse_link_rate_bps, "100Gb/s")
 _SHARE = _quantity(parse_share, "1%")
 
+# A range must come before it in an annotation, or the JSON Schema loses the range.
+AS_WHOLE = _typed(parse_whole)
+
+Whole = Annotated[int, AS_WHOLE]
+Number = Annotated[float, _typed(parse_number)]
 Time = Annotated[int, _TIME[0], _within(0, 3600 * SECOND, "at most 3600s"), _TIME[1]]
 Duration = Annotated[int, _TIME[0], _within(1000, 3600 * SECOND, "from 1ns to 3600s"), _TIME[1]]
 Size = Annotated[int, _SIZE[0], _within(0, 1 << 40, "at most 1TiB"), _SIZE[1]]
-Rate = Annotated[int, _RATE[0], _within(10**6, 10**14, "from 1Mb/s to 100Tb/s"), _RATE[1]]
+Rate = Annotated[int, _RATE[0], _RATE[1]]
 Share = Annotated[float, _SHARE[0], _SHARE[1]]
 Name = Annotated[str, BeforeValidator(_lower)]
 NicName = Annotated[

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from octoplane.discovery import modules_of
 from octoplane.scenario import fabrics, faults, transports, workloads
-from octoplane.scenario.fields import Spec, with_kind, written
+from octoplane.scenario.fields import Spec, Whole, with_kind, written
 
 FORMAT_VERSION = 1
 MOST_SEED = (1 << 63) - 1
@@ -49,8 +49,8 @@ else:
 class Scenario(Spec):
     """A fabric, a transport, traffic and faults."""
 
-    version: int = FORMAT_VERSION
-    seed: int = Field(default=1, ge=0, le=MOST_SEED)
+    version: Whole = FORMAT_VERSION
+    seed: Whole = Field(default=1, ge=0, le=MOST_SEED)
     fabric: AnyFabric = written({})
     transport: AnyTransport = written({})
     workload: list[AnyWorkload] = Field(default=[])

@@ -1,20 +1,30 @@
 """Times, sizes, rates and shares as people type them. Each parser raises `ValueError`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from typing import TypeVar
 
+from octoctl.errors import InputError
 from octoctl.units import MS, NS, SECOND, US
+
+T = TypeVar("T")
 
 _QUANTITY = re.compile(r"\+?(\d[\d_,.' ]*|[.,]\d+)(e[+-]?\d{1,2})?\s*([^\d\s].*)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[,_' ])\d{3}((?P=mark)\d{3})*(\.\d+)?")
+_POINT_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3}){2,}")
 
 _TIMES = {
-    **dict.fromkeys(["ps"], 1),
-    **dict.fromkeys(["ns", "nsec"], NS),
-    **dict.fromkeys(["us", "usec", "µs", "μs", "µsec", "μsec"], US),
-    **dict.fromkeys(["ms", "msec"], MS),
-    **dict.fromkeys(["s", "sec"], SECOND),
+    f"{prefix}{suffix}": scale
+    for prefixes, scale in (
+        (["p", "pico"], 1),
+        (["n", "nano"], NS),
+        (["u", "µ", "μ", "micro"], US),
+        (["m", "milli"], MS),
+        ([""], SECOND),
+    )
+    for prefix in prefixes
+    for suffix in ("s", "sec", "secs", "second", "seconds")
 }
 _PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SIZES = {
@@ -35,6 +45,21 @@ _RATES = {
 }
 
 
+def parse_number(value: object) -> Decimal:
+    number, unit = _split(value, "a number")
+    if unit:
+        raise ValueError(f"expected a number, not {value}")
+    return number
+
+
+def parse_whole(value: object) -> int:
+    _refuse_one_separator(str(value))
+    number, unit = _split(value, "a whole number")
+    if unit or number != int(number):
+        raise ValueError(f"expected a whole number, not {value}")
+    return int(number)
+
+
 def parse_time_ps(value: object) -> int:
     number, unit = _split(value, "a time such as 50us")
     if not unit:
@@ -45,6 +70,7 @@ def parse_time_ps(value: object) -> int:
 
 
 def parse_bytes(value: object) -> int:
+    _refuse_one_separator(str(value))
     number, unit = _split(value, "a size such as 32MiB")
     if unit.lower() in _PREFIXES and unit:
         prefix = f"{number}{unit.upper()}"
@@ -59,6 +85,7 @@ def parse_rate_bps(value: object) -> int:
     number, unit = _split(value, "a rate such as 100Gb/s")
     if not unit:
         raise ValueError(f"{value} has no unit; write {value}Gb/s")
+    unit = re.sub(r"\s*/\s*(s)(ec)?$", r"/\1", unit, flags=re.IGNORECASE)
     if unit.endswith(("B/S", "B")):
         raise ValueError(f"{value} could be bits or bytes; write Gb/s or GB/s")
     in_bytes = unit.endswith(("B/s", "Bps"))
@@ -76,6 +103,21 @@ def parse_share(value: object) -> float:
     if share > 1:
         raise ValueError(f"{value} is more than 100%")
     return float(share)
+
+
+def parse_link_rate_bps(value: object) -> int:
+    rate_bps = parse_rate_bps(value)
+    if not 10**6 <= rate_bps <= 10**14:
+        raise ValueError("must be from 1Mb/s to 100Tb/s")
+    return rate_bps
+
+
+def read_named(name: str, parse: Callable[[str], T], text: str) -> T:
+    """Parse the value of a flag or a key, and name that in an `InputError`."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def format_bytes(size: int) -> str:
@@ -96,10 +138,19 @@ def _split(value: object, expected: str) -> tuple[Decimal, str]:
             whole, part = digits.split(",")
             raise ValueError(f"{text} is ambiguous; write {whole}{part} or {whole}.{part}")
         digits = digits.replace(grouped["mark"], "")
+    elif _POINT_GROUPED.fullmatch(digits):
+        digits = digits.replace(".", "")
     digits = digits.replace(",", ".")
     if not re.fullmatch(r"\d*\.?\d*", digits):
         raise ValueError(f"expected {expected}, not {text}")
     return Decimal(digits + (found[2] or "")), found[3] or ""
+
+
+def _refuse_one_separator(text: str) -> None:
+    """250.000 and 250,000 are each a quarter of a million in half of the world."""
+    found = re.fullmatch(r"([1-9]\d{0,2})[.,](\d{3}) ?(b|bytes?)?", text, re.IGNORECASE)
+    if found:
+        raise ValueError(f"{text} is ambiguous; write {found[1]}{found[2]}, or leave out decimals")
 
 
 def _scale(value: object, unit: str, units: Mapping[str, int], known: str) -> int:

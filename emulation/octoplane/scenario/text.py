@@ -12,7 +12,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
-_ODD_SPACES = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
+_PLAIN = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
+MOST_LINES = 1_000_000
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -22,16 +23,26 @@ def read_text(path: Path, most_bytes: int) -> str:
             raw = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error}") from None
     if len(raw) > most_bytes:
         raise InputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
+    text = _decode(raw, path)
+    for odd, plain in _PLAIN.items():
+        text = text.replace(odd, plain)
+    if text.count("\n") > MOST_LINES:
+        raise InputError(f"{path} has more lines than the limit of {MOST_LINES:,}")
+    return text.rstrip("\x1a")
+
+
+def _decode(raw: bytes, path: Path) -> str:
     for encoding in _encodings(raw):
         try:
             text = raw.decode(encoding)
         except UnicodeError:
             continue
         if "\0" not in text:
-            lines = text.replace("\r\n", "\n").replace("\r", "\n")
-            return lines.rstrip("\x1a").translate(_ODD_SPACES)
+            return text
     raise InputError(f"{path} is not a text file")
 
 

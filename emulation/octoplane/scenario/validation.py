@@ -1,5 +1,6 @@
 """Validates a document against a model, and words pydantic's first complaint for a person."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
 
@@ -30,8 +31,9 @@ def validate(model: type[Model], document: Document, data: Any) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as failure:
+        errors = failure.errors(include_url=False)
         # A misspelt key also leaves the right one missing, and the misspelling is the cause.
-        error = min(failure.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        error = min(errors, key=lambda found: found["type"] != "extra_forbidden")
         raise _explain(model, document, dict(error)) from None
 
 
@@ -42,6 +44,8 @@ def _explain(model: type[BaseModel], document: Document, error: dict[str, Any]) 
     if kind == "extra_forbidden":
         known = [field.alias or name for name, field in owner.model_fields.items()]
         hint = suggest(key, known) or f"; the keys here are {', '.join(known)}"
+        if joined := re.fullmatch(r"(\w+?)_*[:=]_*(.+)", key):
+            hint = f"; write {joined[1]}: {joined[2]}, with a colon and a space"
         message = f"unknown key {key}{hint}"
     elif kind == "missing":
         message = f"{key} is missing"

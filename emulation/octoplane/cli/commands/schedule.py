@@ -50,21 +50,25 @@ def schedule(
     """
     from octoctl.optical.schedule import Switching
     from octoplane.optical.demand import read_demand
-    from octoplane.optical.flags import read_flag, read_rate_bps
     from octoplane.optical.gantt import plot_timetable, print_timetable
     from octoplane.optical.presets import parse_reconfig_ps
     from octoplane.optical.timetable import make_timetable
-    from octoplane.scenario.quantities import parse_share, parse_time_ps
+    from octoplane.scenario.quantities import (
+        parse_link_rate_bps,
+        parse_share,
+        parse_time_ps,
+        read_named,
+    )
 
-    rate_bps = read_rate_bps("--rate", rate)
+    rate_bps = read_named("--rate", parse_link_rate_bps, rate)
     default_share = "0" if algorithm == "bvn" else "10%"
-    share = read_flag("--packet-share", parse_share, packet_share or default_share)
+    share = read_named("--packet-share", parse_share, packet_share or default_share)
     if share and algorithm == "bvn":
         raise InputError("bvn puts everything on circuits; --packet-share is for the other two")
     if window is not None and algorithm != "eclipse":
         raise InputError("--window is for --algorithm eclipse")
-    window_ps = None if window is None else read_flag("--window", parse_time_ps, window)
-    switching = Switching(read_flag("--reconfig", parse_reconfig_ps, reconfig), share)
+    window_ps = None if window is None else read_named("--window", parse_time_ps, window)
+    switching = Switching(read_named("--reconfig", parse_reconfig_ps, reconfig), share)
     timetable = make_timetable(read_demand(demand), algorithm, rate_bps, switching, window_ps)
     if plot is not None:
         plot_timetable(timetable, plot)

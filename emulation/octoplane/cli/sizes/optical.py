@@ -61,15 +61,14 @@ def optical(
     from octoctl.sizing.optical import Study, cube_for
     from octoctl.sizing.optical_sweep import ASSUMPTIONS, sweep
     from octoctl.units import US
-    from octoplane.optical.flags import read_flag, read_rate_bps
     from octoplane.optical.presets import parse_reconfig_ps
     from octoplane.optical.sweep_plot import plot_sweep
-    from octoplane.scenario.quantities import parse_share
+    from octoplane.scenario.quantities import parse_link_rate_bps, parse_share, read_named
 
     name, job = _job(model.lower(), {key: n for key, n in counts.items() if n is not None})
-    gpu_bps = read_rate_bps("--bandwidth", bandwidth)
-    reconfig_ps = read_flag("--reconfig", parse_reconfig_ps, reconfig)
-    cube = cube_for(job.gpus, read_flag("--epsilon", parse_share, epsilon), levels)
+    gpu_bps = read_named("--bandwidth", parse_link_rate_bps, bandwidth)
+    reconfig_ps = read_named("--reconfig", parse_reconfig_ps, reconfig)
+    cube = cube_for(job.gpus, read_named("--epsilon", parse_share, epsilon), levels)
     study = Study(job, cube, tflops)
     figures = {
         "basis": "modelled",

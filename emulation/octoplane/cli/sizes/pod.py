@@ -2,7 +2,6 @@
 
 import click
 
-from octoctl.errors import InputError
 from octoplane.cli.sizes import json_option, show
 
 _AVAILABILITIES = ("99%", "99.5%", "99.9%")
@@ -34,13 +33,10 @@ def pod(
     """A TPU v4 pod: goodput against host availability, with and without OCS."""
     from octoctl.sizing.pod import PodSize
     from octoctl.torus.cubes import Cube
-    from octoplane.scenario.quantities import parse_share
+    from octoplane.scenario.quantities import parse_share, read_named
 
     size = PodSize(Cube(), cubes)
-    try:
-        shares = [parse_share(text) for text in availabilities]
-    except (InputError, ValueError) as error:
-        raise InputError(f"--availability: {error}") from None
+    shares = [read_named("--availability", parse_share, text) for text in availabilities]
     goodput = [
         {
             "host_availability": share,
@@ -54,4 +50,4 @@ def pod(
     show({**size.parts(), "goodput": goodput}, as_json)
 
 
-COMMANDS = [pod]
+COMMANDS = (pod,)

@@ -88,4 +88,4 @@ def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str
     }
 
 
-COMMANDS = [torus]
+COMMANDS = (torus,)

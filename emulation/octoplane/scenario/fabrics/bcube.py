@@ -11,7 +11,7 @@ from octoctl.topology.fabric import Fabric
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, Share, Time, written
+from octoplane.scenario.fields import Duration, Rate, Share, Time, Whole, written
 
 StrategyName = Annotated[
     Literal["one_shot", "real_time", "pre_planned"],
@@ -23,9 +23,9 @@ class BCubeSpec(FabricSpec):
     """`radix` to the power `levels` GPUs, each with `fibres` at `link_rate` for every level."""
 
     kind: Literal["ocs_bcube"]
-    levels: int = Field(default=2, ge=1, le=8)
-    radix: int = Field(default=4, ge=2, le=512)
-    fibres: int = Field(default=4, ge=1, le=64)
+    levels: Whole = Field(default=2, ge=1, le=8)
+    radix: Whole = Field(default=4, ge=2, le=512)
+    fibres: Whole = Field(default=4, ge=1, le=64)
     epsilon: Share = written("50%")
     reconfig: Reconfig = written("wavelength")
     strategy: StrategyName = "pre_planned"

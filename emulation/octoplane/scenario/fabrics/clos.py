@@ -6,7 +6,7 @@ from typing import Literal
 from octoctl.topology.clos import Clos
 from octoctl.topology.fabric import Fabric
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, written
+from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
 
@@ -14,10 +14,10 @@ class ClosSpec(FabricSpec):
     """A multi-plane two-tier Clos. `t0` and `t1` count switches per plane."""
 
     kind: Literal["clos"] = "clos"
-    planes: int = 8
-    t0: int = 2
-    t1: int = 2
-    nics_per_t0: int = 2
+    planes: Whole = 8
+    t0: Whole = 2
+    t1: Whole = 2
+    nics_per_t0: Whole = 2
     link_rate: Rate = written("100Gb/s")
     link_delay: Duration = written("1us")
 

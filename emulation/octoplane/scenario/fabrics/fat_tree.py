@@ -6,7 +6,7 @@ from typing import Literal
 from octoctl.topology.fabric import Fabric
 from octoctl.topology.fat_tree import FatTree
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, written
+from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
 
@@ -14,10 +14,10 @@ class FatTreeSpec(FabricSpec):
     """A three-tier fat tree of `k`-port switches: by default k pods, and k/2 NICs on a T0."""
 
     kind: Literal["fat_tree"]
-    k: int = 4
-    pods: int | None = None
-    nics_per_t0: int | None = None
-    planes: int = 1
+    k: Whole = 4
+    pods: Whole | None = None
+    nics_per_t0: Whole | None = None
+    planes: Whole = 1
     link_rate: Rate = written("800Gb/s")
     link_delay: Duration = written("1us")
 

@@ -12,7 +12,7 @@ from octoctl.topology.graph import GraphFabric
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Name, Rate, written
+from octoplane.scenario.fields import Duration, Name, Rate, Whole, written
 from octoplane.scenario.topology_files.formats import open_topology, read_topology
 from octoplane.workloads.base import Flow
 
@@ -29,7 +29,7 @@ class GraphSpec(FabricSpec):
     kind: Literal["graph"]
     file: str
     hosts: _Names = Field(default=[])
-    extra_hops: int = Field(default=0, ge=0, le=MOST_EXTRA_HOPS)
+    extra_hops: Whole = Field(default=0, ge=0, le=MOST_EXTRA_HOPS)
     link_rate: Rate = written("100Gb/s")
     link_delay: Duration = written("1us")
 

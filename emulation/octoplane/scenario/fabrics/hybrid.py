@@ -10,7 +10,7 @@ from octoctl.topology.hybrid import Hybrid
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, Share, written
+from octoplane.scenario.fields import Duration, Rate, Share, Whole, written
 
 Algorithm = Annotated[
     Literal["bvn", "solstice", "eclipse"], BeforeValidator(lambda name: str(name).lower())
@@ -21,7 +21,7 @@ class HybridSpec(FabricSpec):
     """An optical circuit switch at `link_rate`, beside a packet switch at `packet_share` of it."""
 
     kind: Literal["hybrid"]
-    nics: int = 8
+    nics: Whole = 8
     reconfig: Reconfig = written("wavelength")
     packet_share: Share = written("10%")
     algorithm: Algorithm = "solstice"

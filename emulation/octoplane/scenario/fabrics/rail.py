@@ -12,7 +12,7 @@ from octoctl.topology.rail import Rail
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fabrics.rail_traffic import RailTraffic
-from octoplane.scenario.fields import Duration, Rate, written
+from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
 
@@ -29,9 +29,9 @@ class RailSpec(FabricSpec):
 
     kind: Literal["rail"]
     preset: Annotated[str, BeforeValidator(_preset)] = "dgx-h100"
-    nodes: int = Field(default=4, ge=1, le=MOST_LINKS)
-    rails: int | None = None
-    radix: int = RailTree.radix
+    nodes: Whole = Field(default=4, ge=1, le=MOST_LINKS)
+    rails: Whole | None = None
+    radix: Whole = RailTree.radix
     oversubscription: Annotated[float, BeforeValidator(parse_ratio)] = 1
     wiring: Annotated[Wiring, BeforeValidator(lambda value: str(value).lower())] = "rail"
     pxn: bool = False

@@ -15,7 +15,7 @@ from octoplane.pod.manager import PodManager
 from octoplane.pod.route_keeper import RouteKeeper
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, Time, written
+from octoplane.scenario.fields import AS_WHOLE, Duration, Rate, Time, Whole, written
 
 
 def _shape(value: object) -> str:
@@ -51,7 +51,7 @@ class TorusSpec(CubesSpec):
     kind: Literal["torus"]
     shape: Shape = "2x2x4"
     twisted: bool = False
-    cube: int | None = Field(default=None, ge=1)
+    cube: Annotated[int, Field(ge=1), AS_WHOLE] | None = None
 
     def build(self, directory: Path) -> Fabric:
         torus = Torus(parse_shape(self.shape), self.twisted)
@@ -67,8 +67,8 @@ class PodSpec(CubesSpec):
     """Cubes of edge `cube`, which the pod manager wires into a slice for each `slice_job`."""
 
     kind: Literal["pod"]
-    cubes: int = Field(default=3, ge=1, le=MOST_CUBES)
-    cube: int = Field(default=2, ge=2, le=TPU_V4_EDGE)
+    cubes: Whole = Field(default=3, ge=1, le=MOST_CUBES)
+    cube: Whole = Field(default=2, ge=2, le=TPU_V4_EDGE)
     switching_time: Duration = written("10ms")
 
     def build(self, directory: Path) -> Fabric:

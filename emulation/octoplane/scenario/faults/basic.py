@@ -8,7 +8,7 @@ from octoctl.faults import outage
 from octoctl.faults.outage import Outage
 from octoctl.topology.fabric import Fabric
 from octoplane.scenario.faults import FaultSpec, LastingFault
-from octoplane.scenario.fields import Duration, Name, Share
+from octoplane.scenario.fields import Duration, Name, Share, Whole
 from octoplane.scenario.limits import MOST_OUTAGES
 
 Link = Annotated[list[Name], Field(min_length=2, max_length=2)]
@@ -29,7 +29,7 @@ class LinkFlap(FaultSpec):
     one_way: bool = False
     down: Duration
     up: Duration
-    count: int = Field(default=1, ge=1, le=MOST_OUTAGES)
+    count: Whole = Field(default=1, ge=1, le=MOST_OUTAGES)
 
     def outages(self, fabric: Fabric) -> list[Outage]:
         link = outage.link_down(fabric, self.link[0], self.link[1], one_way=self.one_way)
@@ -73,7 +73,7 @@ class Loss(LastingFault):
 
 class PlaneDown(LastingFault):
     kind: Literal["plane_down"]
-    plane: int
+    plane: Whole
 
     def outage(self, fabric: Fabric) -> Outage:
         return outage.plane_down(fabric, self.plane)

@@ -15,8 +15,9 @@ _ONE_ENDED = (*_OUTSIDE, "vxlan", "vxlan-stitch", "dummy")
 
 def read_containerlab(document: Document) -> Sketch:
     sketch = Sketch(document)
-    topology = sketch.mapping(document.data["topology"], ("topology",), "topology")
-    nodes = sketch.mapping(topology.get("nodes"), ("topology", "nodes"), "nodes")
+    data = sketch.mapping(document.data, (), "the file")
+    topology = sketch.mapping(data["topology"], ("topology",), "topology")
+    nodes = sketch.named(topology.get("nodes"), ("topology", "nodes"), "nodes")
     kinds = {}
     for name, listed in nodes.items():
         location: Location = ("topology", "nodes", name)
@@ -62,7 +63,7 @@ def _kind_and_role(
     """A node inherits from its group, then from its kind, then from the defaults."""
 
     def section(parent: dict[str, Any], key: object) -> dict[str, Any]:
-        return sketch.mapping(parent.get(str(key)), ("topology",), str(key))
+        return sketch.mapping(parent.get(str(key).lower()), ("topology",), str(key))
 
     group = section(section(topology, "groups"), node.get("group"))
     defaults = section(topology, "defaults")
@@ -77,6 +78,7 @@ def _ends(sketch: Sketch, link: dict[str, Any], location: Location) -> list[tupl
     listed, ends = link.get("endpoints"), []
     for end in listed if isinstance(listed, list) else ():
         if isinstance(end, dict):
+            end = sketch.mapping(end, location, "an endpoint")
             node, interface = end.get("node"), end.get("interface")
         else:
             node, _, interface = str(end).partition(":")

@@ -30,12 +30,17 @@ def open_topology(path: Path) -> Document:
 
 
 def is_topology(document: Document) -> bool:
-    return isinstance(document.data, dict) and not _READERS.keys().isdisjoint(document.data)
+    return _reader(document) is not None
 
 
 def read_topology(document: Document) -> Sketch:
-    if not is_topology(document):
+    if (read := _reader(document)) is None:
         raise document.error(
             (), "expected node-link JSON, with `nodes`, or a containerlab file, with `topology`"
         )
-    return next(read for key, read in _READERS.items() if key in document.data)(document)
+    return read(document)
+
+
+def _reader(document: Document) -> Callable[[Document], Sketch] | None:
+    keys = {key.lower() for key in document.data} if isinstance(document.data, dict) else ()
+    return next((read for key, read in _READERS.items() if key in keys), None)

@@ -7,7 +7,8 @@ from octoplane.scenario.topology_files.sketch import Node, Sketch, name_of, posi
 
 
 def read_node_link(document: Document) -> Sketch:
-    sketch, data = Sketch(document), document.data
+    sketch = Sketch(document)
+    data = sketch.mapping(document.data, (), "the file")
     if str(data.get("directed")).lower() == "true":
         raise document.error(
             ("directed",), "links carry both ways; save the graph after to_undirected()"

@@ -67,10 +67,20 @@ class Sketch:
         self._edges: list[_Edge] = []
         self._quantities = {"rate": TypeAdapter(Rate), "delay": TypeAdapter(Duration)}
 
-    def mapping(self, value: Any, location: Location, what: str) -> dict[str, Any]:
+    def named(self, value: Any, location: Location, what: str) -> dict[str, Any]:
+        """Keys that are names, and stay as they are written."""
         if not isinstance(value, dict | None):
             raise self.document.error(location, f"{what}: expected keys and values")
         return value or {}
+
+    def mapping(self, value: Any, location: Location, what: str) -> dict[str, Any]:
+        """Keys in lower case."""
+        mapping: dict[str, Any] = {}
+        for key, each in self.named(value, location, what).items():
+            if mapping.setdefault(key.lower(), each) != each:
+                message = f"{key.lower()} is given twice, ignoring case; keep one"
+                raise self.document.error((*location, key), message)
+        return mapping
 
     def listed(self, value: Any, location: Location, what: str) -> list[Any]:
         if not isinstance(value, list) or not value:

@@ -16,7 +16,7 @@ from octoplane.mrc.ev import EvPolicy
 from octoplane.mrc.nscc import Nscc
 from octoplane.mrc.options import TIMEOUT_UNIT_PS, UNLIMITED_RETRIES, MrcOptions
 from octoplane.mrc.transport import MrcTransport
-from octoplane.scenario.fields import Duration, Size, written
+from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
 from octoplane.scenario.plugin import Plugin
 from octoplane.scenario.transports import TransportSpec
 from octoplane.wire.codes import UDP_PORT
@@ -35,7 +35,8 @@ def _power_of_two(mtu: int) -> int:
 
 
 Mtu = Annotated[Size, AfterValidator(_power_of_two)]
-Packets = Annotated[int, Field(ge=1, le=_MOST_PACKETS)]
+Packets = Annotated[int, Field(ge=1, le=_MOST_PACKETS), AS_WHOLE]
+Threshold = Annotated[int, Field(ge=0, le=_MOST_PACKETS), AS_WHOLE]
 
 
 class MrcSpec(TransportSpec):
@@ -44,25 +45,25 @@ class MrcSpec(TransportSpec):
     kind: Literal["mrc"] = "mrc"
     cc: str = "nscc"
     ev_policy: str = "spray"
-    evs: int = Field(default=MrcOptions.evs, ge=1, le=4096)
+    evs: Whole = Field(default=MrcOptions.evs, ge=1, le=4096)
     mtu: Mtu = MrcOptions.mtu
     window: Packets | None = None
     trimming: bool = True
     queue: Packets | None = None
-    ecn_min: int | None = Field(default=None, ge=0, le=_MOST_PACKETS)
+    ecn_min: Threshold | None = None
     ecn_max: Packets | None = None
     timeout: Duration | None = None
-    linear_retries: int = Field(default=MrcOptions.linear_retries, ge=0, le=7)
+    linear_retries: Whole = Field(default=MrcOptions.linear_retries, ge=0, le=7)
     # The specification's 25 means "for ever", and a run must end.
-    exponential_retries: int = Field(
+    exponential_retries: Whole = Field(
         default=MrcOptions.exponential_retries, ge=0, lt=UNLIMITED_RETRIES
     )
     probe_interval: Duration = written("20us")
-    probe_successes: int = Field(default=MrcOptions.probe_successes, ge=1, le=100)
-    mpr: int = Field(default=MrcOptions.mpr, ge=1, le=128)
-    sack_every: int = Field(default=MrcOptions.sack_every, ge=1, le=32)
-    max_immediates: int = Field(default=MrcOptions.max_immediates, ge=1, le=65535)
-    udp_port: int = Field(default=UDP_PORT, ge=1, le=65535)
+    probe_successes: Whole = Field(default=MrcOptions.probe_successes, ge=1, le=100)
+    mpr: Whole = Field(default=MrcOptions.mpr, ge=1, le=128)
+    sack_every: Whole = Field(default=MrcOptions.sack_every, ge=1, le=32)
+    max_immediates: Whole = Field(default=MrcOptions.max_immediates, ge=1, le=65535)
+    udp_port: Whole = Field(default=UDP_PORT, ge=1, le=65535)
 
     @property
     def runs_user_code(self) -> bool:

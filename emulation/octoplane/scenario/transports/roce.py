@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -16,10 +16,10 @@ from octoplane.roce.frames import DATA_OVERHEAD_BYTES
 from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions
 from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.service import Service
-from octoplane.scenario.fields import Duration, Name, Time, written
+from octoplane.scenario.fields import Duration, Name, Time, Whole, written
 from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.transports import TransportSpec
-from octoplane.scenario.transports.mrc import Mtu, Packets
+from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
 
 _MOST_ROUTES = 2_000_000
 _MOST_DEPTH = (1 << 19) - 1  # depth_t in headers.p4
@@ -36,14 +36,14 @@ class RoceSpec(TransportSpec):
     """RoCEv2 with ECMP, DCQCN and PFC. `queue`, `ecn_min` and `ecn_max` count packets."""
 
     kind: Literal["roce"]
-    qps: int = Field(default=1, ge=1, le=MOST_QPS)
+    qps: Whole = Field(default=1, ge=1, le=MOST_QPS)
     # None: wherever the back end can pause.
     pfc: bool | None = None
     converge: Time = written("1ms")
     cc: Name = "dcqcn"
     mtu: Mtu = 4096
     queue: Packets | None = None
-    ecn_min: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    ecn_min: Threshold | None = None
     ecn_max: Packets | None = None
     timeout: Duration | None = None
 

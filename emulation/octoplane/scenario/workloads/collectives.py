@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from octoctl.errors import InputError
-from octoplane.scenario.fields import Size, Time
+from octoplane.scenario.fields import Number, Size, Time, Whole
 from octoplane.scenario.limits import MOST_FLOWS, require_at_most
 from octoplane.scenario.workloads import MOST_PHASES, MOST_PLANNED_WRITES, GroupSpec, Setting
 from octoplane.workloads.base import Workload
@@ -16,7 +16,7 @@ class CollectiveSpec(GroupSpec):
 
     kind: Literal["all_reduce", "all_gather", "reduce_scatter", "all_to_all"]
     size: Size
-    iterations: int = Field(default=1, ge=1, le=MOST_PHASES)
+    iterations: Whole = Field(default=1, ge=1, le=MOST_PHASES)
 
     def build(self, setting: Setting) -> Workload:
         # Reductions need numpy, which a run of plain writes starts faster without.
@@ -36,8 +36,8 @@ class MoeSpec(GroupSpec):
 
     kind: Literal["moe"]
     size: Size
-    skew: float = Field(default=0, ge=0, le=16)
-    rounds: int = Field(default=1, ge=1, le=MOST_PHASES // 2)
+    skew: Number = Field(default=0, ge=0, le=16)
+    rounds: Whole = Field(default=1, ge=1, le=MOST_PHASES // 2)
     compute: Time = 0
 
     def build(self, setting: Setting) -> Workload:

@@ -1,15 +1,20 @@
 """Reading htsim's connection matrices (`.cm`, `.tm`)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from decimal import Decimal
 from pathlib import Path
 from typing import Final
 
 from octoctl.errors import InputError, suggest
 from octoctl.units import SECOND, US
-from octoplane.scenario.limits import MOST_FLOWS, require_at_most
+from octoplane.scenario.quantities import (
+    parse_bytes,
+    parse_number,
+    parse_time_ps,
+    parse_whole,
+    read_named,
+)
 from octoplane.scenario.text import read_text
 from octoplane.workloads.triggers import Message, Trigger, never_started
 
@@ -19,7 +24,8 @@ _TRIGGER_KEYS: Final = ("trigger", "send_done_trigger", "recv_done_trigger")
 _FLOW_KEYS: Final = ("id", "start", "size", "prio", "msg", *_TRIGGER_KEYS)
 _TRIGGER_KINDS: Final = ("oneshot", "multishot", "barrier")
 _PAIR: Final = re.compile(r"(\d+)->(\d+)", re.ASCII)
-_NUMBER: Final = re.compile(r"(\d{1,24}\.?\d{0,24}|\.\d{1,24})(e[+-]?\d{1,2})?", re.ASCII)
+_UNIT: Final = re.compile(r"[kmgt]?i?b|bytes?|[pnuµμm]?s(ec)?")
+_LONGEST_LINE: Final = 1000
 _MOST_SIZE: Final = (1 << 31) - 1
 # A second in microseconds and a microsecond in picoseconds: from here on, either is plausible.
 _AMBIGUOUS_START: Final = 10**6
@@ -30,14 +36,30 @@ def read_matrix(
 ) -> tuple[list[Message], dict[int, Trigger]]:
     """With no `start_unit`, times are microseconds unless they look like picoseconds."""
     reader = _Reader(path, start_unit)
-    for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), start=1):
-        words = "->".join(part.strip() for part in line.partition("#")[0].split("->")).split()
-        if words:
+    for number, line in enumerate(_lines(path), start=1):
+        if line:
             with reader.blame(number):
-                reader.take(number, [word.lower() for word in words])
+                reader.take(number, _words(line))
     reader.check_counts()
     reader.check_references(nics)
     return reader.messages, reader.triggers
+
+
+def count_flows(path: Path) -> int:
+    """Many times quicker than reading them."""
+    return sum("->" in line for line in _lines(path))
+
+
+def _lines(path: Path) -> list[str]:
+    """In lower case, and without comments. A spreadsheet puts semicolons between the words."""
+    text = read_text(path, _MOST_BYTES).lower().replace(";", " ").replace("→", "->")
+    return [line.partition("#")[0].strip() for line in text.split("\n")]
+
+
+def _words(line: str) -> list[str]:
+    if len(line) > _LONGEST_LINE:
+        raise InputError(f"a line may have {_LONGEST_LINE:,} characters; give each flow its own")
+    return "->".join(part.strip() for part in line.split("->")).split()
 
 
 class _Reader:
@@ -59,7 +81,7 @@ class _Reader:
             raise InputError(f"{self._path}:{line}: {error}") from None
 
     def take(self, line: int, words: list[str]) -> None:
-        first = words[0]
+        first = words[0].removesuffix(":")
         if first in _HEADINGS:
             if first in self._header or len(words) != 2:
                 raise InputError(f"{first.title()} must come once, followed by one number")
@@ -72,12 +94,11 @@ class _Reader:
                 "the scenario a link_down fault instead"
             )
         elif pair := _PAIR.fullmatch(first):
-            require_at_most(len(self.messages) + 1, MOST_FLOWS, "flows")
             src, dst = (_whole("a node", text) for text in pair.groups())
             self.messages.append(self._message(src, dst, _keys(words[1:])))
             self._lines.append(line)
-        else:
-            hint = suggest(first, (*_HEADINGS, "trigger"))
+        elif self._header or not _is_title(words):
+            hint = suggest(first[:40], (*_HEADINGS, "trigger")) or "; a comment starts with #"
             raise InputError(f"expected a heading, SRC->DST or a trigger, not {first[:40]}{hint}")
 
     def check_counts(self) -> None:
@@ -132,7 +153,11 @@ class _Reader:
             raise InputError(f"node {src} cannot send to itself")
         if ("start" in keys) == ("trigger" in keys):
             raise InputError("a flow needs either start or trigger")
-        numbers = {key: _whole(key, text) for key, text in keys.items() if key != "start"}
+        numbers = {
+            key: _whole(key, text, parse_bytes if key == "size" else parse_whole)
+            for key, text in keys.items()
+            if key != "start"
+        }
         if not 0 < numbers.get("size", 0) <= _MOST_SIZE:
             raise InputError(f"a flow needs a size from 1 to {_MOST_SIZE}; a run cannot be endless")
         position = connection = len(self.messages)
@@ -150,16 +175,24 @@ class _Reader:
         return Message(src, dst, numbers["size"], connection, start_ps, *triggers)
 
     def _start_ps(self, text: str) -> int:
-        start = _number("start", text)
-        if self._start_unit is None and start >= _AMBIGUOUS_START:
-            raise InputError(
-                f"start {text} could be picoseconds (htsim_ndp) or microseconds (htsim_uec); "
-                "set start_unit to ps or us"
-            )
-        start_ps = round(start * (1 if self._start_unit == "ps" else US))
+        if text[-1].isalpha():
+            start_ps = read_named("start", parse_time_ps, text)
+        else:
+            start = read_named("start", parse_number, text)
+            if self._start_unit is None and start >= _AMBIGUOUS_START:
+                raise InputError(
+                    f"start {text} could be picoseconds (htsim_ndp) or microseconds (htsim_uec); "
+                    "set start_unit to ps or us"
+                )
+            start_ps = round(start * (1 if self._start_unit == "ps" else US))
         if start_ps > 3600 * SECOND:
             raise InputError(f"start {text} is more than an hour; check start_unit")
         return start_ps
+
+
+def _is_title(words: list[str]) -> bool:
+    """Anything but a misspelt heading. The header's counts show if a line was lost as a title."""
+    return len(words) != 2 or not words[1].isdecimal() or not suggest(words[0], _HEADINGS)
 
 
 def _keys(words: list[str]) -> dict[str, str]:
@@ -178,18 +211,11 @@ def _keys(words: list[str]) -> dict[str, str]:
             value = None
         keys[key] = value or "0"
         position += 1 if value is None else 2
+        if position < len(words) and _UNIT.fullmatch(words[position]):
+            keys[key] += words[position]
+            position += 1
     return keys
 
 
-def _number(key: str, text: str) -> Decimal:
-    if not _NUMBER.fullmatch(text):
-        raise InputError(f"{key}: expected a plain number, not {text[:40]}")
-    return Decimal(text)
-
-
-def _whole(key: str, text: str) -> int:
-    number = _number(key, text)
-    # 250.000 is a quarter of a million in much of the world.
-    if number != int(number) or re.fullmatch(r"\d{1,3}\.000", text):
-        raise InputError(f"{key}: expected a whole number, not {text}")
-    return int(number)
+def _whole(key: str, text: str, parse: Callable[[str], int] = parse_whole) -> int:
+    return int(text) if text.isdecimal() else read_named(key, parse, text)

@@ -9,7 +9,7 @@ from octoctl.topology.torus import PodFabric, require_routable
 from octoctl.torus.geometry import Torus, parse_shape
 from octoplane.pod.job import SliceJob, Steps
 from octoplane.scenario.fabrics.torus import Shape
-from octoplane.scenario.fields import Size, Time
+from octoplane.scenario.fields import Size, Time, Whole
 from octoplane.scenario.limits import MOST_FLOWS, require_at_most
 from octoplane.scenario.workloads import Setting, WorkloadSpec
 from octoplane.workloads.base import Workload
@@ -23,9 +23,9 @@ class SliceJobSpec(WorkloadSpec):
     shape: Shape
     twisted: bool = False
     size: Size
-    steps: int = Field(default=1, ge=1)
+    steps: Whole = Field(default=1, ge=1)
     compute: Time = 0
-    checkpoint_every: int = Field(default=1, ge=1)
+    checkpoint_every: Whole = Field(default=1, ge=1)
 
     def build(self, setting: Setting) -> Workload:
         fabric = setting.fabric

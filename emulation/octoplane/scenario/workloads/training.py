@@ -7,12 +7,12 @@ from pydantic import BeforeValidator, Field
 
 from octoctl.errors import InputError
 from octoctl.sizing.training import MODELS, Job, Shape, model_named
-from octoplane.scenario.fields import Share, Spec, written
+from octoplane.scenario.fields import AS_WHOLE, Number, Share, Spec, written
 from octoplane.scenario.limits import MOST_FLOWS, require_at_most
 from octoplane.scenario.workloads import MOST_PHASES, MOST_PLANNED_WRITES, GroupSpec, Setting
 from octoplane.workloads.base import Workload
 
-Count = Annotated[int, Field(ge=1, le=1 << 24)]
+Count = Annotated[int, Field(ge=1, le=1 << 24), AS_WHOLE]
 
 
 class ShapeSpec(Spec):
@@ -42,7 +42,7 @@ class TrainingSpec(GroupSpec):
     microbatches: Count = 1
     batch: Count = 1
     topk: Count = 2
-    tflops: float = Field(default=400, ge=1e-3, le=1e9)
+    tflops: Number = Field(default=400, ge=1e-3, le=1e9)
     scale: Share = written("100%")
 
     def job(self, nics: int) -> Job:
