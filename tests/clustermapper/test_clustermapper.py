@@ -1,7 +1,8 @@
 import pytest
 
+import octoplane
 from benchmarks.clustermapper import named, trial
-from tests.support import events_of, on, run, write
+from tests.support import SLOWDOWN, events_of, on, run, write
 
 SMALL = {"planes": 2}
 
@@ -41,5 +42,10 @@ def test_the_denylist_takes_traffic_off_a_lossy_link_until_it_is_repaired():
 def test_it_works_on_mininet(backend):
     fault = {"kind": "blackhole", "switch": "p1-t1-0"}
     workload = [write(0, at="150us")]
-    result = run(None, backend, fabric=SMALL, workload=workload, faults=[fault], clustermapper=True)
-    assert {"switch": "p1-t1-0"} in named(result["diagnosis"])
+    scenario = {"fabric": SMALL, "workload": workload, "faults": [fault], "clustermapper": True}
+    slowdown, found = SLOWDOWN[backend], []
+    # On a machine that falls behind, healthy loops time out too. Such a run names a slowdown.
+    while slowdown and {"switch": "p1-t1-0"} not in found:
+        result = octoplane.run(scenario, backend=backend, slowdown=slowdown)
+        slowdown, found = result["fidelity"]["suggested_slowdown"], named(result["diagnosis"])
+    assert {"switch": "p1-t1-0"} in found

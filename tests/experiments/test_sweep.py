@@ -107,6 +107,8 @@ def test_a_dask_cluster_writes_the_same_table(command, scenario, tmp_path):
     words = ["sweep", scenario(**LOSSY), "--set", "transport.cc=nscc,crash.py:X", "--seeds", 2]
     with distributed.LocalCluster(
         n_workers=1,
+        processes=False,
+        protocol="tcp://",
         threads_per_worker=2,
         host="127.0.0.1",
         dashboard_address=None,

@@ -84,7 +84,7 @@ def test_a_trim_is_placed_at_its_switch(backend, tmp_path):
         backend=backend,
         fabric={"planes": 1},
         transport={"queue": 4},
-        workload=[{"kind": "incast", "dst": "nic0", "size": "64KiB"}],
+        workload=[{"kind": "incast", "dst": "nic0", "size": "256KiB"}],
         directory=tmp_path,
         capture=True,
     )

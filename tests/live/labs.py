@@ -13,6 +13,9 @@ fabric: {planes: 2, t0: 2, t1: 2, nics_per_t0: 1}
 workload: [{kind: write, src: nic0, dst: nic1, size: 1MiB}]
 """
 LINK = ["p0-t0-0", "p0-t1-1"]
+SPARE = ["p0-t0-0", "p0-t1-0"]
+# A faster lab would take a core from the commands that drive it, and be slow to replay.
+VIRTUAL_SLOWDOWN = 6000
 
 
 def said(*args, status=0, **options):
@@ -23,9 +26,9 @@ def said(*args, status=0, **options):
 
 
 @contextmanager
-def lab_up(folder, backend="virtual", scenario=SMALL, name="default"):
+def lab_up(folder, backend="virtual", scenario=SMALL, name="default", slowdown=None):
     (folder / "lab.yaml").write_text(scenario)
-    slowdown = SLOWDOWN[backend] or 1000
+    slowdown = slowdown or SLOWDOWN[backend] or VIRTUAL_SLOWDOWN
     said("up", folder / "lab.yaml", "--detach", "--backend", backend, "--slowdown", slowdown,
          "--out", folder / "out", "--name", name)  # fmt: skip
     try:
@@ -50,6 +53,11 @@ def status():
 def let_pass(time_us):
     end_us = status()["t_us"] + time_us
     until(lambda: status()["t_us"] >= end_us)
+
+
+def let_rounds_end(count):
+    last = status()["rounds"] + count
+    until(lambda: status()["rounds"] >= last)
 
 
 def link(ends):

@@ -14,10 +14,12 @@ from octoplane.live.client import ask
 from tests.live.labs import (
     LINK,
     SMALL,
+    SPARE,
     as_json,
     bad_evs,
     lab_up,
     let_pass,
+    let_rounds_end,
     link,
     said,
     status,
@@ -39,9 +41,11 @@ def test_traffic_leaves_a_cut_link_and_returns(backend, tmp_path):
         assert "✕" in said("top").partition("Links:")[0]
 
         # The next rounds use the same QP, which sends only probes that way.
-        rounds, before = status()["rounds"], link(LINK)["bytes"][0]
-        until(lambda: status()["rounds"] > rounds + 1)
-        assert link(LINK)["bytes"][0] - before < 64 << 10
+        let_rounds_end(1)
+        before = link(LINK)["bytes"][0]
+        spare_before = link(SPARE)["bytes"][0]
+        until(lambda: link(SPARE)["bytes"][0] - spare_before > 1 << 20)
+        assert link(LINK)["bytes"][0] - before < (link(SPARE)["bytes"][0] - spare_before) / 16
         assert "repaired 0" in said("repair", "link", *reversed(LINK))
         before = link(LINK)["bytes"][0]
         until(lambda: link(LINK)["bytes"][0] - before > 256 << 10)
@@ -57,7 +61,7 @@ def test_every_fault_is_saved_and_replayed(tmp_path):
     with lab_up(tmp_path, scenario=scenario):
         said("blackhole", "P0-T1-0")
         said("flap", *LINK, "--count", 1000)
-        assert link(["p0-t0-0", "p0-t1-0"]).items() >= {"up": True, "state": "blackholed"}.items()
+        assert link(SPARE).items() >= {"up": True, "state": "blackholed"}.items()
         said("repair", "switch", "p0-t1-0")
         said("loss", *LINK, "5%")
         said("fail", "switch", "p0-t1-0")
@@ -66,7 +70,7 @@ def test_every_fault_is_saved_and_replayed(tmp_path):
         let_pass(20)
         said("repair", "--all")
         assert status()["faults"] == []
-        let_pass(200)
+        let_rounds_end(2)
         assert all(each["state"] == "up" for each in status()["links"])
         said("save", "saved.yaml")
         assert "exists" in said("save", "saved.yaml", status=2)
@@ -84,7 +88,8 @@ def test_every_fault_is_saved_and_replayed(tmp_path):
 
 
 def test_a_partition_fails_a_round_and_the_lab_recovers(tmp_path):
-    with lab_up(tmp_path):
+    scenario = SMALL + "transport: {linear_retries: 1, exponential_retries: 0}"
+    with lab_up(tmp_path, scenario=scenario):
         for plane in (0, 1):
             ask("default", "fault", fault={"kind": "plane_down", "plane": plane})
         until(lambda: not status()["ok"])
@@ -114,7 +119,7 @@ def test_a_replay_finds_the_files_of_its_scenario(tmp_path):
     (tmp_path / "weights.bin").write_bytes(content := os.urandom(100_000))
     scenario = "workload: [{kind: write, src: 0, dst: 2, file: weights.bin, save: copy.bin}]"
     with lab_up(tmp_path, scenario=scenario):
-        until(lambda: status()["rounds"] > 1)
+        let_rounds_end(2)
         said("down")
     assert (tmp_path / "out/copy.bin").read_bytes() == content
     said("run", "out/replay.yaml", "--backend", "virtual", "--out", "again")

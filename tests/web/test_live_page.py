@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.live.labs import LINK, as_json, lab_up
+from tests.live.labs import LINK, SPARE, as_json, lab_up
 from tests.web.browser import click_link, needs_chromium, opened, until
 
-SPARE = ["p0-t0-0", "p0-t1-0"]
 SCENARIO = """
 fabric: {planes: 2, t0: 2, t1: 2, nics_per_t0: 1}
 workload: [{kind: write, src: nic0, dst: nic1, size: 16MiB}]
