@@ -144,6 +144,32 @@ def test_a_capture_may_be_cut_short_but_not_damaged(cut):
             list(read_capture(io.BytesIO(damaged), "c"))
 
 
+def test_a_story_says_when_its_capture_is_cut_short(cut, tmp_path):
+    directory, psn = cut
+    bare = without_capture(directory, tmp_path)
+    (bare / "capture.pcapng").write_bytes((directory / "capture.pcapng").read_bytes()[:1_000_001])
+    assert "cut short" not in text_of(directory, psn)
+    assert "The capture is cut short" in text_of(bare, 0)
+    with pytest.raises(InputError, match=r"has PSN 700: .* cut short"):
+        explain(bare, 700, None)
+
+
+def test_a_log_may_be_saved_on_windows_but_not_emptied_or_cut(cut, tmp_path):
+    directory, psn = cut
+    log = without_capture(directory, tmp_path) / "events.jsonl"
+    text = log.read_text()
+    log.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert text_of(log.parent, psn) == text_of(directory, psn)
+    for damaged, why in [
+        ("", "is empty"),
+        (text[:30], "not JSON"),
+        (text.replace("seed", ""), "event 1 is not"),
+    ]:
+        log.write_text(damaged)
+        with pytest.raises(InputError, match=why):
+            explain(log.parent, psn, None)
+
+
 def test_a_roce_packet_is_followed_on_any_of_a_connections_qps(tmp_path):
     result = run(
         fabric={"planes": 1},

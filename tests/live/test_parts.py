@@ -1,10 +1,11 @@
-"""Traces, the bounded event log and the fidelity watch, with no `octoplane up`."""
+"""The parts of a live lab that work with no `octoplane up`."""
 
 import pytest
 
 from octoctl.errors import InputError
 from octoctl.topology.clos import Clos
 from octoctl.units import US
+from octoplane.live import extcap
 from octoplane.live.fidelity import FidelityWatch
 from octoplane.live.journal import Journal
 from octoplane.live.offline import trace_scenario
@@ -89,6 +90,15 @@ def test_falling_behind_is_logged_once(backend):
     (told,) = [event for event in events if event["event"] == "fidelity"]
     assert told["ok"] is watch.latest["ok"] is False
     assert told["suggested_slowdown"] >= 4 * SLOWDOWN[backend]
+
+
+def test_extcap_goes_into_an_old_configuration_folder_and_starts_no_new_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CONFIG_HOME", "WIRESHARK_CONFIG_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / ".wireshark").mkdir()
+    assert tmp_path / ".wireshark/extcap/octoplane" in extcap.install()
+    assert not (tmp_path / ".config").exists()
 
 
 def test_roce_has_no_ev_to_trace():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from octoctl.errors import InputError
@@ -15,6 +16,7 @@ from octoplane.runtime import folder
 
 _MOST_FLOWS = 20
 _MOST_PSNS = 6
+_CUT_SHORT = "The capture is cut short, so later packets and hops are missing from it."
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,11 @@ def explain(
     history = History(directory)
     flows = history.matching(wanted)
     flows.sort(key=lambda flow: psn not in history.mishaps.get(flow, ()))
-    remarks = []
+    remarks: list[str] = []
     try:
-        found = _trips(directory, history, flows, psn, on_replay)
+        found = _trips(
+            directory, history, flows, psn, on_replay, partial(remarks.append, _CUT_SHORT)
+        )
     except CannotReplay as reason:
         found = {}
         remarks.append(
@@ -44,7 +48,8 @@ def explain(
         highest = [trips.highest_psn for trips in found.values() if trips.highest_psn is not None]
         if not any(trips.copies for trips in found.values()):
             known = f"the highest is {max(highest)}" if highest else "no data was sent that way"
-            raise InputError(f"no packet of {listed(flows)} has PSN {psn}: {known}")
+            missing = f"no packet of {listed(flows)} has PSN {psn}: {known}"
+            raise InputError(". ".join([missing, *remarks]))
         flows = [flow for flow in flows if found[flow].copies]
     lines = Story(history, flows[0], psn, found.get(flows[0])).lines()
     if not lines:
@@ -79,16 +84,21 @@ def overview(directory: Path, wanted: str | None) -> Iterator[str]:
 
 
 def _trips(
-    directory: Path, history: History, flows: list[Flow], psn: int, on_replay: Callable[[], None]
+    directory: Path,
+    history: History,
+    flows: list[Flow],
+    psn: int,
+    on_replay: Callable[[], None],
+    on_cut_short: Callable[[], None],
 ) -> dict[Flow, Trips]:
     path = directory / folder.CAPTURE
     if path.exists():
         try:
             with path.open("rb") as file:
-                return follow(read_capture(file, str(path)), flows, psn)
+                return follow(read_capture(file, str(path), on_cut_short), flows, psn)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if history.start.get("backend") != "virtual":
+    if history.backend != "virtual":
         raise CannotReplay("only a run on the virtual back end can be replayed")
     on_replay()
-    return follow(replay(directory, history.start["seed"]), flows, psn)
+    return follow(replay(directory, history.seed), flows, psn)

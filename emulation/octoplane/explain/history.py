@@ -38,7 +38,8 @@ class History:
     def __init__(self, directory: Path) -> None:
         if not (directory / event_log.FILE_NAME).is_file():
             raise InputError(f"{directory} is not a run's folder: it has no {event_log.FILE_NAME}")
-        self.start: Event = {}
+        self.backend: str | None = None
+        self.seed = 0
         self.flows: list[Flow] = []
         self.outages: dict[int, Event] = {}
         # Losses and retransmissions, by flow and then by PSN.
@@ -51,6 +52,8 @@ class History:
             except (KeyError, TypeError, ValueError):
                 path = directory / event_log.FILE_NAME
                 raise InputError(f"{path}: event {position} is not one that a run writes") from None
+        if self.backend is None and not self.flows:
+            raise InputError(f"{directory / event_log.FILE_NAME} is empty, or is not a run's log")
         if not self.flows:
             raise InputError(f"the run in {directory} connected no QPs")
 
@@ -85,7 +88,7 @@ class History:
     def _add(self, event: Event) -> None:
         name, event["t_us"] = event["event"], float(event["t_us"])
         if name == "start":
-            self.start = event
+            self.backend, self.seed = event["backend"], int(event["seed"])
         elif name == "connect":
             flow = Flow(event["src"], event["dst"], event["src_qp"], event["dst_qp"])
             self.flows.append(flow)

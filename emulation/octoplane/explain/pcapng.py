@@ -1,19 +1,25 @@
-"""Reads a run's capture as a stream, since it may be a pipe or far larger than memory."""
+"""Captures as streams of pcapng blocks, since one may be a pipe or far larger than memory.
 
-from collections.abc import Iterator
-from struct import Struct, error
+A live capture is written here. The engine writes a run's, in the same layout.
+"""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Final, NamedTuple
 
 from octoctl.errors import InputError
 
-_SECTION: Final = b"\x0a\x0d\x0d\x0a"
+_SECTION, _INTERFACE, PACKET = 0x0A0D0D0A, 1, 6
+_NAME, _DROP_COUNT, _RESOLUTION = 2, 4, 9
 _LITTLE_ENDIAN: Final = b"\x4d\x3c\x2b\x1a"
-_INTERFACE, _PACKET = 1, 6
-_NAME, _RESOLUTION = 2, 9
+_ETHERNET: Final = 1
+_MICROSECONDS, _NANOSECONDS = b"\x06", b"\x09"
+_END_OF_OPTIONS: Final = bytes(4)
 _MOST_BLOCK_BYTES: Final = 1 << 20
-_BLOCK: Final = Struct("<II")
-_OPTION: Final = Struct("<HH")
-_FRAME: Final = Struct("<IIII4x")
+_BLOCK: Final = struct.Struct("<II")
+_LINK: Final = struct.Struct("<HHI")
+_OPTION: Final = struct.Struct("<HH")
+_FRAME: Final = struct.Struct("<5I")
 
 
 class Sighting(NamedTuple):
@@ -24,43 +30,81 @@ class Sighting(NamedTuple):
     frame: bytes
 
 
-def read_capture(file: IO[bytes], name: str) -> Iterator[Sighting]:
-    """A last block that is cut short, as by an interrupted run, ends the capture."""
-    start = file.read(12)
-    if start[:4] != _SECTION or start[8:] != _LITTLE_ENDIAN:
+def header(interfaces: Iterable[str]) -> bytes:
+    blocks = [_block(_SECTION, _LITTLE_ENDIAN + struct.pack("<HHq", 1, 0, -1))]
+    for name in interfaces:
+        options = _option(_NAME, name.encode()) + _option(_RESOLUTION, _NANOSECONDS)
+        blocks.append(_block(_INTERFACE, _LINK.pack(_ETHERNET, 0, 0) + options + _END_OF_OPTIONS))
+    return b"".join(blocks)
+
+
+def packet(interface: int, time_ps: int, frame: bytes, missed: int = 0) -> bytes:
+    """`missed` counts the frames before this one that the capture had no room for."""
+    head = _FRAME.pack(interface, *divmod(time_ps // 1000, 1 << 32), len(frame), len(frame))
+    options = _option(_DROP_COUNT, struct.pack("<Q", missed)) + _END_OF_OPTIONS if missed else b""
+    return _block(PACKET, head + _padded(frame) + options)
+
+
+def read_blocks(
+    file: IO[bytes], name: str, on_cut_short: Callable[[], None] = lambda: None
+) -> Iterator[tuple[int, bytes]]:
+    """Each whole block with its type. A part of one, as an interrupted run leaves, is the end."""
+    # No block is shorter than this, and a section's has its byte order here.
+    least = _BLOCK.size + len(_LITTLE_ENDIAN)
+    block = file.read(least)
+    if block[_BLOCK.size :] != _LITTLE_ENDIAN or _BLOCK.unpack_from(block)[0] != _SECTION:
         raise InputError(f"{name} is not a pcapng capture of a run")
+    while len(block) == least:
+        kind, length = _BLOCK.unpack_from(block)
+        if not least <= length <= _MOST_BLOCK_BYTES:
+            raise InputError(f"{name} is damaged")
+        if len(block := block + file.read(length - least)) < length:
+            break
+        yield kind, block
+        block = file.read(least)
+    if block:
+        on_cut_short()
+
+
+def read_capture(
+    file: IO[bytes], name: str, on_cut_short: Callable[[], None] = lambda: None
+) -> Iterator[Sighting]:
     interfaces: list[tuple[str, int]] = []
+    frame_at = _BLOCK.size + _FRAME.size
     try:
-        _body(file, _BLOCK.unpack_from(start)[1] - 4)
-        while len(head := file.read(_BLOCK.size)) == _BLOCK.size:
-            kind, length = _BLOCK.unpack(head)
-            body = _body(file, length)
-            if len(body) < length - _BLOCK.size:
-                return
+        for kind, block in read_blocks(file, name, on_cut_short):
             if kind == _INTERFACE:
-                interfaces.append(_interface(body))
-            elif kind == _PACKET:
-                interface, high, low, size = _FRAME.unpack_from(body)
+                interfaces.append(_interface(block))
+            elif kind == PACKET:
+                interface, high, low, size, _ = _FRAME.unpack_from(block, _BLOCK.size)
                 link, ticks_per_s = interfaces[interface]
                 time_ns = (high << 32 | low) * 10**9 // ticks_per_s
-                yield Sighting(time_ns, link, body[_FRAME.size : _FRAME.size + size])
-    except (error, LookupError, ValueError):
+                yield Sighting(time_ns, link, block[frame_at : frame_at + size])
+    except (struct.error, LookupError, ValueError):
         raise InputError(f"{name} is damaged, or its interfaces are not named A>B") from None
 
 
-def _body(file: IO[bytes], length: int) -> bytes:
-    if not _BLOCK.size < length <= _MOST_BLOCK_BYTES:
-        raise ValueError(length)
-    return file.read(length - _BLOCK.size)
-
-
-def _interface(body: bytes) -> tuple[str, int]:
-    options, at = {_RESOLUTION: b"\x06"}, 8
-    while at < len(body) - 4:
-        code, length = _OPTION.unpack_from(body, at)
-        options[code] = body[at + 4 : at + 4 + length]
+def _interface(block: bytes) -> tuple[str, int]:
+    """Its name, and the ticks of its clock in a second."""
+    options, at = {_RESOLUTION: _MICROSECONDS}, _BLOCK.size + _LINK.size
+    while at < len(block) - 4:
+        code, length = _OPTION.unpack_from(block, at)
+        options[code] = block[at + 4 : at + 4 + length]
         at += 4 + length + -length % 4
     link, exponent = options[_NAME].decode(), options[_RESOLUTION][0]
     if ">" not in link:
         raise ValueError(link)
     return link, (2 if exponent & 0x80 else 10) ** (exponent & 0x7F)
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def _option(code: int, value: bytes) -> bytes:
+    return _OPTION.pack(code, len(value)) + _padded(value)
+
+
+def _block(kind: int, body: bytes) -> bytes:
+    length = _BLOCK.size + len(body) + 4
+    return _BLOCK.pack(kind, length) + body + struct.pack("<I", length)

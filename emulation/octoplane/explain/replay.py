@@ -58,9 +58,13 @@ def _plan(directory: Path, seed: int) -> Plan:
     try:
         # The folder does not keep the files that were beside the scenario.
         document = Document(read_text(path, MOST_BYTES), str(path), Path.cwd())
-        # A run folder may come from anyone, and reading it must not run their code.
-        if validate(Scenario, document, document.data).transport.runs_user_code:
-            raise CannotReplay("it is not replayed, since that would run the scenario's plugins")
+        scenario = validate(Scenario, document, document.data or {})
+    except InputError as error:
+        raise CannotReplay(f"it cannot be replayed ({error})") from None
+    # A run folder may come from anyone, and reading it must not run their code.
+    if scenario.transport.runs_user_code:
+        raise CannotReplay("it is not replayed, since that would run the scenario's plugins")
+    try:
         return make_plan(document, seed=seed)
     except InputError as error:
         hint = "files that a scenario names are looked for in the current folder"

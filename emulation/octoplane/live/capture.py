@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import IO
 
 from octoctl.errors import InputError, LabError
-from octoplane.live import pcapng
+from octoplane.explain import pcapng
 from octoplane.live.client import asking
+from octoplane.live.wireshark import PLUGIN
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 
 _LEAST_LIMIT_BYTES = 1024
-_PLUGIN = Path(__file__).parents[1] / "wire" / "mrc.lua"
 
 
 def copy_link(
@@ -34,7 +34,7 @@ def copy_link(
     frames, written, reason = 0, 0, "the lab went down"
     try:
         with asking(name, "capture", link=link) as (_, stream), sink as out:
-            for kind, block in pcapng.read_blocks(stream):
+            for kind, block in pcapng.read_blocks(stream, "what the lab sent"):
                 if kind == pcapng.PACKET and written + len(block) > most_bytes:
                     reason = f"the limit is {format_bytes(most_bytes)} (--limit)"
                     break
@@ -78,7 +78,7 @@ def wireshark() -> Iterator[IO[bytes]]:
             "wireshark is missing (apt-get install wireshark); or pass -w FILE, "
             "or pipe into `tshark -r -`"
         )
-    command = ["wireshark", "-k", "-i", "-", "-X", f"lua_script:{_PLUGIN}"]
+    command = ["wireshark", "-k", "-i", "-", "-X", f"lua_script:{PLUGIN}"]
     window = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     assert window.stdin is not None
     try:

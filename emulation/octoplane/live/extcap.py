@@ -1,7 +1,6 @@
 """Wireshark's extcap protocol: each link of each running lab is an interface."""
 
 import argparse
-import os
 import re
 import shlex
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from octoctl.errors import InputError, OctoplaneError
-from octoplane.live import capture
+from octoplane.live import capture, wireshark
 from octoplane.live.address import running_labs
 from octoplane.live.client import ask
 
@@ -27,8 +26,7 @@ _CONFIG = (
 
 def install() -> list[Path]:
     """Wireshark looks in the first folder up to 4.0, and in the second from 4.2."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    folders = (config / "wireshark/extcap", Path.home() / ".local/lib/wireshark/extcap")
+    folders = (wireshark.configuration_folder(), wireshark.library_folder())
     # The fixed answers come from the shell, which starts a hundred times faster than Python.
     script = (
         '#!/bin/sh\ncase " $* " in\n'
@@ -36,14 +34,9 @@ def install() -> list[Path]:
         f"*' --extcap-config '*) echo '{_CONFIG}' ;;\n"
         f'*) exec {shlex.quote(sys.executable)} -m octoplane extcap "$@" ;;\nesac\n'
     )
-    paths = [folder / "octoplane" for folder in folders]
+    paths = [folder / "extcap/octoplane" for folder in folders]
     for path in paths:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(script, encoding="utf-8")
-            path.chmod(0o755)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        wireshark.install_file(path, script.encode(), executable=True)
     return paths
 
 

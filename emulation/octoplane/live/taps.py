@@ -7,7 +7,7 @@ from octoctl.errors import InputError
 from octoctl.topology.fabric import Wire
 from octoplane.backends.base import Backend
 from octoplane.engine.core import Engine
-from octoplane.live import pcapng
+from octoplane.explain import pcapng
 
 _MOST_WAITING_FRAMES = 4096
 _MOST_CAPTURES = 16
