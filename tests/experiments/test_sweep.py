@@ -8,6 +8,7 @@ import pytest
 from octoctl.errors import InputError
 from octoplane.experiments.point import Point
 from octoplane.experiments.sweep import Sweep, estimate
+from octoplane.scenario.plan import open_scenario
 from tests.support import run, write
 
 LOSSY = {"fabric": {"planes": 2}, "faults": [{"kind": "loss", "rate": "5%"}]}
@@ -58,6 +59,23 @@ def test_an_interrupted_sweep_resumes(command, scenario, tmp_path, monkeypatch):
     assert command(*words)[0] == 0
     assert kept == [0, 1, 1, 2, 3, 4]
     assert rows_of(out)[0]["n"] == "5"
+
+
+@pytest.mark.parametrize(
+    ("saved", "pending"),
+    [
+        ('\ufeff{"metrics": {"finish_us": 1.5},\r\n"error": null}\r\n', []),
+        ("", [0]),
+        ("[]", [0]),
+        ('{"metrics": {"finish_us": "soon"}, "error": null}', [0]),
+        ('{"metrics": {"finish_us": NaN}, "error": null}', [0]),
+    ],
+)
+def test_a_saved_point_counts_only_if_it_is_whole(tmp_path, saved, pending):
+    sweep = Sweep(open_scenario("write"), [], 1)
+    (tmp_path / "points").mkdir()
+    (tmp_path / "points" / f"{sweep.points[0].digest()}.json").write_bytes(saved.encode())
+    assert sweep.resume(tmp_path) == pending
 
 
 def test_a_point_is_run_again_if_its_file_changes(tmp_path):

@@ -12,8 +12,8 @@ from octoplane.nic.events import Completed
 from octoplane.runtime import nic_calls
 from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.runtime import Channel, ScheduledOutage
+from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 
-_LONGEST_WRITE_BYTES = 1 << 31
 _PROBE_ROUND_TRIPS = 8
 
 
@@ -84,7 +84,7 @@ class QueuePair:
         length = source._span(offset, length)
         for name, value, most in (
             ("rkey", rkey, 2**32 - 1),
-            ("length", length, _LONGEST_WRITE_BYTES),
+            ("length", length, LONGEST_MESSAGE_BYTES),
             ("remote_offset", remote_offset, 2**64 - 1),
             ("immediate", immediate or 0, 2**32 - 1),
         ):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from octoplane.experiments.compare import Outcome, remarks, table_rows
 from octoplane.runtime.event_log import read_events
+from octoplane.web.document import fill
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS: Final = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -21,8 +21,9 @@ _MOST_FAULTS: Final = 50
 
 
 def render_comparison(name: str, outcomes: Sequence[Outcome]) -> str:
-    templates = Environment(loader=PackageLoader(__package__ or ""), autoescape=True)
-    return templates.get_template("compare.html").render(
+    return fill(
+        "compare.html",
+        "octoplane.experiments",
         name=name,
         runs=[(outcome, _style(n)[0]) for n, outcome in enumerate(outcomes)],
         rows=table_rows(outcomes),
@@ -45,7 +46,7 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
         times_us, totals = np.vstack([points[:-1:stride], points[-1:]]).T
         colour, dashes = _style(position)
         gbps = np.diff(totals) * 8e-3 / np.diff(times_us)
-        label = _plain(outcome.variant.label)
+        label = outcome.variant.label
         axes.stairs(gbps, times_us, color=colour, linestyle=dashes, linewidth=1.6, label=label)
     faults = {f["at_us"] for outcome in outcomes for f in outcome.result["faults"] if f["began"]}
     for position, at_us in enumerate(sorted(faults)[:_MOST_FAULTS]):
@@ -61,7 +62,7 @@ def _finish_chart(outcomes: Sequence[Outcome]) -> Markup:
         times_us = [0, *sorted(f["finish_us"] for f in flows if f["finish_us"] is not None)]
         shares = 100 * np.arange(len(times_us)) / len(flows)
         colour, dashes = _style(position)
-        label = _plain(outcome.variant.label)
+        label = outcome.variant.label
         axes.step(times_us, shares, where="post", color=colour, linestyle=dashes, label=label)
     return _svg(figure, axes)
 
@@ -69,11 +70,6 @@ def _finish_chart(outcomes: Sequence[Outcome]) -> Markup:
 def _style(position: int) -> tuple[str, str]:
     lap, colour = divmod(position, len(_COLOURS))
     return _COLOURS[colour], _DASHES[lap % len(_DASHES)]
-
-
-def _plain(label: str) -> str:
-    """Matplotlib reads text between dollar signs as mathematics."""
-    return label.replace("$", r"\$")
 
 
 def _axes(measured: str) -> tuple[Figure, Axes]:
@@ -88,7 +84,8 @@ def _axes(measured: str) -> tuple[Figure, Axes]:
 def _svg(figure: Figure, axes: Axes) -> Markup:
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    figure.legend(loc="outside upper left", ncols=4, frameon=False)
+    for label in figure.legend(loc="outside upper left", ncols=4, frameon=False).get_texts():
+        label.set_parse_math(False)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])

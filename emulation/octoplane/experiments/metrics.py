@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from statistics import median
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-Result = dict[str, Any]
+from octoplane.runtime.result import Result
 
 
 class Metric(NamedTuple):

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Final, NamedTuple
 
+from pydantic import BaseModel, FiniteFloat
 from scipy.special import stdtrit
 
 from octoplane.experiments.grid import Axis, Cell, make_grid
@@ -52,6 +53,11 @@ class Summary(NamedTuple):
     estimates: dict[str, Estimate]
 
 
+class _Saved(BaseModel):
+    metrics: dict[str, FiniteFloat]
+    error: str | None
+
+
 class Sweep:
     """Points are in order of cell, then seed. `records` has those that have run, by position."""
 
@@ -75,10 +81,10 @@ class Sweep:
             (directory / POINTS).mkdir(exist_ok=True)
         for position, name in enumerate(self._files):
             try:
-                saved = json.loads((directory / POINTS / name).read_bytes())
-                self.records[position] = Record(dict(saved["metrics"]), saved["error"])
-            except (OSError, ValueError, KeyError, TypeError):
+                saved = _Saved.model_validate(json.loads((directory / POINTS / name).read_bytes()))
+            except (OSError, ValueError):
                 continue  # Absent or damaged: it runs again.
+            self.records[position] = Record(saved.metrics, saved.error)
         return [position for position in range(len(self.points)) if position not in self.records]
 
     def keep(self, position: int, record: Record, directory: Path) -> None:

@@ -91,14 +91,14 @@ def make_variant(original: Document, keys: Keys, label: str) -> Variant:
     with blaming(label):
         scenario = validate(Scenario, original, keys)
         planes = getattr(scenario.fabric, "planes", 1)
-        rate_bps = getattr(scenario.fabric, "link_rate", None)
-        merged = keys["transport"]["kind"] in _ONE_PLANE_TRANSPORTS and planes > 1 and rate_bps
-        if merged and rate_bps:
+        rate_bps = getattr(scenario.fabric, "link_rate", None) or 0
+        merged = keys["transport"]["kind"] in _ONE_PLANE_TRANSPORTS and planes > 1 and rate_bps > 0
+        if merged:
             total = f"{planes * rate_bps / 1e9:.12g}Gb/s"
             keys["fabric"] = {**keys["fabric"], "planes": 1, "link_rate": total}
             notes.append(f"runs on one plane of {total} links, the total of the {planes} planes")
         if scenario.faults and keys["fabric"] != keys_of(original)["fabric"]:
-            keys["faults"] = _fit_faults(original, keys, bool(merged), notes)
+            keys["faults"] = _fit_faults(original, keys, merged, notes)
     return Variant(label, edited(original, keys), tuple(notes))
 
 

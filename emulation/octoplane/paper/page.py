@@ -7,11 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from octoplane.optical.figure import new_figure, save_figure
 from octoplane.paper.experiment import Experiment, Outcomes, Row
 from octoplane.runtime import folder
+from octoplane.web.document import fill
 
 TABLE = "table.md"
 DATA = "paper.json"
@@ -69,9 +68,5 @@ class Page:
         return "\n".join(lines) + "\n"
 
     def _html(self) -> str:
-        loader = jinja2.FileSystemLoader(Path(__file__).parent)
-        templates = jinja2.Environment(
-            loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-        )
         rows = [row for section in self._sections for row in section["rows"]]
-        return templates.get_template("page.html").render(sections=self._sections, rows=rows)
+        return fill("page.html", "octoplane.paper", sections=self._sections, rows=rows)

@@ -7,8 +7,19 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
+def fill(template: str, package: str, **values: Any) -> str:
+    """The template is in the folder templates/ of `package`."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("octoplane.web")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates.get_template(template).render(**values)
+
+
 def render(template: str, package: str = "octoplane.web", **values: Any) -> str:
-    """The template is in `package`, and extends views.html."""
+    """For a template that extends views.html."""
     static = files("octoplane.web") / "static"
     # An import map lets modules import each other by name with no server to fetch them from.
     imports = {
@@ -16,11 +27,5 @@ def render(template: str, package: str = "octoplane.web", **values: Any) -> str:
         for file in sorted(static.iterdir(), key=lambda file: file.name)
         if file.name.endswith(".js")
     }
-    templates = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("octoplane.web")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style = (static / "views.css").read_text(encoding="utf-8")
-    return templates.get_template(template).render(imports=imports, style=style, **values)
+    return fill(template, package, imports=imports, style=style, **values)
