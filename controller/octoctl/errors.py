@@ -16,6 +16,11 @@ class LabError(OctoplaneError):
     """A running lab broke: a process died, a switch refused a write, the disk filled."""
 
 
+def require_within(name: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{name} must be from {least} to {most}, not {value}")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause to end a message with, naming the nearest valid name if one is near."""
     nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)

@@ -6,7 +6,7 @@ Hosts are up independently, and a cube is up when all its hosts are.
 import math
 from dataclasses import dataclass
 
-from octoctl.errors import InputError
+from octoctl.errors import InputError, require_within
 from octoctl.torus.cubes import MOST_CUBES, Cube
 
 # The binomial's coefficients must fit a float.
@@ -19,8 +19,7 @@ class PodSize:
     cubes: int = MOST_CUBES
 
     def __post_init__(self) -> None:
-        if not 1 <= self.cubes <= _MOST_CUBES_SIZED:
-            raise InputError(f"cubes must be from 1 to {_MOST_CUBES_SIZED}, not {self.cubes}")
+        require_within("cubes", self.cubes, 1, _MOST_CUBES_SIZED)
 
     @property
     def chips(self) -> int:

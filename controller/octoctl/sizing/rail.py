@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
-from octoctl.errors import InputError
+from octoctl.errors import InputError, require_within
 from octoctl.sizing.clos import most_nics
 
 Wiring = Literal["rail", "node"]
@@ -70,8 +70,7 @@ class RailTree:
     def __post_init__(self) -> None:
         if self.nodes < 1:
             raise InputError(f"nodes must be at least 1, not {self.nodes}")
-        if not 1 <= self.rails <= MOST_RAILS:
-            raise InputError(f"rails must be from 1 to {MOST_RAILS}, not {self.rails}")
+        require_within("rails", self.rails, 1, MOST_RAILS)
         if not 4 <= self.radix <= MOST_RADIX or self.radix % 2:
             raise InputError(f"radix must be even, from 4 to {MOST_RADIX}, not {self.radix}")
         if 2 * self.downlinks > self.radix:

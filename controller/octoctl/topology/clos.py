@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from octoctl.errors import InputError
+from octoctl.errors import require_within
 from octoctl.routing.clos import ClosRouter
 from octoctl.routing.usid import MAX_PLANES, MAX_ROLE_INDEX, Role, usid
 from octoctl.topology.fabric import Fabric
@@ -20,14 +20,22 @@ class Clos:
     link_delay_ps: int
 
     def __post_init__(self) -> None:
-        for name, value, least, most in (
-            ("planes", self.planes, 1, MAX_PLANES),
-            ("t0", self.t0, 1, MAX_ROLE_INDEX),
-            ("t1", self.t1, 0 if self.t0 == 1 else 1, MAX_ROLE_INDEX),
-            ("nics_per_t0", self.nics_per_t0, 1, MAX_ROLE_INDEX),
-        ):
-            if not least <= value <= most:
-                raise InputError(f"{name} must be from {least} to {most}, not {value}")
+        require_within("planes", self.planes, 1, MAX_PLANES)
+        require_within("t0", self.t0, 1, MAX_ROLE_INDEX)
+        require_within("t1", self.t1, 0 if self.t0 == 1 else 1, MAX_ROLE_INDEX)
+        require_within("nics_per_t0", self.nics_per_t0, 1, MAX_ROLE_INDEX)
+
+    @property
+    def nics(self) -> int:
+        return self.t0 * self.nics_per_t0
+
+    @property
+    def switches(self) -> int:
+        return self.planes * (self.t0 + self.t1)
+
+    @property
+    def links(self) -> int:
+        return self.planes * (self.t0 * self.t1 + self.nics)
 
     @property
     def router(self) -> ClosRouter:
@@ -35,7 +43,7 @@ class Clos:
 
     def build(self) -> Fabric:
         fabric = Fabric("clos", self.router)
-        for _ in range(self.t0 * self.nics_per_t0):
+        for _ in range(self.nics):
             fabric.add_nic()
         for plane in range(self.planes):
             self._add_plane(fabric, plane)

@@ -8,7 +8,7 @@ same k/2 T2s. Planes never meet, so they use the same uSIDs: `1...` for a T0, `3
 from dataclasses import dataclass
 from typing import Final
 
-from octoctl.errors import InputError
+from octoctl.errors import InputError, require_within
 from octoctl.routing.usid import MAX_PLANES
 from octoctl.topology.fabric import Fabric
 
@@ -74,25 +74,28 @@ class FatTree:
     link_delay_ps: int
 
     def __post_init__(self) -> None:
-        for name, value, least, most in (
-            ("planes", self.planes, 1, MAX_PLANES),
-            ("k", self.k, 2, _MOST_K),
-            ("pods", self.pods, 1, self.k),
-            ("nics_per_t0", self.nics_per_t0, 1, 256),
-        ):
-            if not least <= value <= most:
-                raise InputError(f"{name} must be from {least} to {most}, not {value}")
+        require_within("planes", self.planes, 1, MAX_PLANES)
+        require_within("k", self.k, 2, _MOST_K)
+        require_within("pods", self.pods, 1, self.k)
+        require_within("nics_per_t0", self.nics_per_t0, 1, 256)
         if self.k % 2:
             raise InputError(f"k must be even, as half of a switch's ports go up, not {self.k}")
+
+    @property
+    def nics(self) -> int:
+        return self.pods * self.k // 2 * self.nics_per_t0
+
+    @property
+    def switches(self) -> int:
+        return self.planes * (self.pods * self.k + (self.k // 2) ** 2)
 
     @property
     def links(self) -> int:
         return self.planes * self.pods * self.k // 2 * (self.nics_per_t0 + self.k)
 
     def build(self) -> Fabric:
-        half = self.k // 2
-        fabric = Fabric("fat_tree", FatTreeRouter(self.planes, half, self.nics_per_t0))
-        for _ in range(self.pods * half * self.nics_per_t0):
+        fabric = Fabric("fat_tree", FatTreeRouter(self.planes, self.k // 2, self.nics_per_t0))
+        for _ in range(self.nics):
             fabric.add_nic()
         for plane in range(self.planes):
             self._add_plane(fabric, plane)

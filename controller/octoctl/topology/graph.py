@@ -137,14 +137,14 @@ def _line_up_planes(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> None
 
 def _require_short_paths(core: "nx.Graph[str]", extra_hops: int) -> None:
     for island in nx.connected_components(core):
-        # The diameter is slow to find, and at most twice the reach of any one switch.
+        # The diameter is slow to find, and from one to two times the reach of any one switch.
         reach = max(nx.single_source_shortest_path_length(core, min(island)).values())
-        if 2 * reach + extra_hops > MOST_HOPS:
-            hops = nx.diameter(core.subgraph(island).copy()) + extra_hops
-            if hops > MOST_HOPS:
-                raise InputError(
-                    f"a path could cross {hops} links between switches; the limit is {MOST_HOPS}"
-                )
+        if reach + extra_hops <= MOST_HOPS < 2 * reach + extra_hops:
+            reach = nx.diameter(core.subgraph(island).copy(), usebounds=True)
+        if (hops := reach + extra_hops) > MOST_HOPS:
+            raise InputError(
+                f"a path could cross {hops} links between switches; the limit is {MOST_HOPS}"
+            )
 
 
 def _places(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> dict[str, tuple[int, int]]:

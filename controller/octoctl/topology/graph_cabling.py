@@ -8,7 +8,7 @@ from octoctl.routing.usid import Role, usid
 from octoctl.topology.fabric import Fabric
 
 # Those below the Clos's roles.
-_SWITCH_USIDS = range(0x1000, 0xA000)
+SWITCH_USIDS = range(0x1000, 0xA000)
 
 
 class Cabling:
@@ -42,9 +42,9 @@ class Cabling:
 
     def _usid(self, switch: str, ordinal: int) -> int:
         if (switch, ordinal) not in self._usids:
-            if len(self._usids) == len(_SWITCH_USIDS):
+            if len(self._usids) == len(SWITCH_USIDS):
                 raise InputError(
-                    f"its switches and parallel links need more than {len(_SWITCH_USIDS):,} uSIDs"
+                    f"its switches and parallel links need more than {len(SWITCH_USIDS):,} uSIDs"
                 )
-            self._usids[switch, ordinal] = _SWITCH_USIDS[len(self._usids)]
+            self._usids[switch, ordinal] = SWITCH_USIDS[len(self._usids)]
         return self._usids[switch, ordinal]

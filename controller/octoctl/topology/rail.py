@@ -52,6 +52,24 @@ class Rail:
         return self.tree.pxn and self.tree.rails > 1
 
     @property
+    def nvswitches(self) -> int:
+        return (self.tree.domain_of(self.tree.gpus - 1) + 1) * self.has_nvlink
+
+    @property
+    def switches(self) -> int:
+        tree = self.tree
+        inside = self.nvswitches + tree.gpus * self.has_gpu_switches
+        return tree.leaves + tree.spines + tree.cores + inside
+
+    @property
+    def busiest_tier_ports(self) -> int:
+        """The ports in use on a mean leaf, or on a mean spine if that has more."""
+        tree = self.tree
+        to_leaves, to_spines, to_cores = tree.cables
+        spine = (to_spines + to_cores) // max(1, tree.spines)
+        return max((to_leaves + to_spines) // tree.leaves, spine)
+
+    @property
     def links(self) -> int:
         inside = self.has_nvlink + 2 * self.has_gpu_switches
         return sum(self.tree.cables) + inside * self.tree.gpus
@@ -83,8 +101,7 @@ class Rail:
         spines = add("spine", leaf_tier + 1, tree.spines)
         cores = add("core", leaf_tier + 2, tree.cores)
         own_switches = add("gpu", 1, tree.gpus * self.has_gpu_switches)
-        domains = (tree.domain_of(tree.gpus - 1) + 1) * self.has_nvlink
-        nvswitches = add("nvswitch", 1, domains, NVLINK_PLANE)
+        nvswitches = add("nvswitch", 1, self.nvswitches, NVLINK_PLANE)
 
         cable = (self.link_rate_bps, self.link_delay_ps)
         nvlink = (self.nvlink_rate_bps, _NVLINK_DELAY_PS)

@@ -7,19 +7,24 @@ take `010` for eight and `no` for false.
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from octoctl.errors import InputError
-from octoplane.scenario.text import read_text
+from octoplane.scenario.text import keyword, read_text
 
 Location = tuple[str | int, ...]
 
 MOST_BYTES = 8 << 20
 MOST_DEPTH = 32
-MOST_VALUES = 500_000
+# A key or a scalar counts once, and a list or a mapping twice.
+MOST_VALUES = 1_000_000
+# Past so many, it pays to count the rest before reading them.
+_MANY_VALUES = 10_000
+_LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 _HINTS = {
     "\t": "indent with spaces, not tabs",
@@ -89,7 +94,7 @@ class Document:
         return tuple(written)
 
     def _parse(self) -> Any:
-        self._events = yaml.parse(self.text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        self._events = yaml.parse(self.text, _LOADER)
         found = None
         try:
             for event in self._events:
@@ -129,7 +134,7 @@ class Document:
             if event.anchor not in self._anchors:
                 raise self._error_at(event, f"*{event.anchor} has no anchor before it")
             value, size = self._anchors[event.anchor]
-            self._values += size
+            self._values += size - 1
         elif isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
             value = None if is_null else event.value.strip()
@@ -137,12 +142,21 @@ class Document:
             value = [self._value(item, (*location, n)) for n, item in enumerate(self._children())]
         else:
             value = self._mapping(location)
-        self._values += 1
-        if self._values > MOST_VALUES:
-            raise self._error_at(event, f"more than {MOST_VALUES:,} values, aliases included")
+        self._values += 2 if isinstance(event, yaml.CollectionStartEvent) else 1
+        if self._values > _MANY_VALUES and max(self._values, self._written_values) > MOST_VALUES:
+            raise InputError(
+                f"{self.name}: more than {MOST_VALUES:,} keys and values, aliases included"
+            )
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self._anchors[event.anchor] = (value, self._values - before)
         return value
+
+    @cached_property
+    def _written_values(self) -> int:
+        """libyaml counts its events in a tenth of the time that reading them takes."""
+        loader = _LOADER(self.text)
+        # Four of them open and close the stream and the document.
+        return int(loader.raw_parse()) - 4 if hasattr(loader, "raw_parse") else 0
 
     def _mapping(self, location: Location) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -152,12 +166,13 @@ class Document:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error_at(event, "a key must be a plain word")
             following: Any = next(self._events)
+            self._values += 1
             if event.value[:1].isdigit() and key in own and _splits(last, event, following):
                 own[key], last = f"{own[key]},{event.value}", event
                 continue
             key = event.value.strip()
             if self._fold_keys:
-                key = key.lower().replace("-", "_").replace(" ", "_")
+                key = keyword(key)
             if key in own:
                 first = self._lines[(*location, key)]
                 raise self._error_at(

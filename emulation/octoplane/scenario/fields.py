@@ -22,6 +22,7 @@ from octoplane.scenario.quantities import (
     parse_time_ps,
     parse_whole,
 )
+from octoplane.scenario.text import keyword
 
 
 class Spec(BaseModel):
@@ -80,7 +81,7 @@ def with_kind(default: str | None = None) -> BeforeValidator:
             data = {"kind": data}
         if not isinstance(data, dict) or (kind := data.get("kind") or default) is None:
             return data
-        return {**data, "kind": str(kind).lower().replace("-", "_").replace(" ", "_")}
+        return {**data, "kind": keyword(kind)}
 
     return BeforeValidator(normalise)
 
@@ -90,6 +91,7 @@ _SIZE = _quantity(parse_bytes, "32MiB")
 _RATE = _quantity(parse_link_rate_bps, "100Gb/s")
 _SHARE = _quantity(parse_share, "1%")
 
+AS_KEYWORD = BeforeValidator(keyword)
 # A range must come before it in an annotation, or the JSON Schema loses the range.
 AS_WHOLE = _typed(parse_whole)
 

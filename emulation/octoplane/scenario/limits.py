@@ -1,10 +1,17 @@
 """How large a scenario may be. Each limit is checked before anything is allocated."""
 
+from dataclasses import dataclass
+
 from octoctl.errors import InputError
 
 MOST_LINKS = 300_000
 MOST_FLOWS = 300_000
+MOST_PHASES = 1_000_000
+# Writes whose sizes are worked out before the run.
+MOST_PLANNED_WRITES = 5_000_000
 MOST_OUTAGES = 100_000
+# A link counts once for each fault that names it.
+MOST_FAULTED_LINKS = 300_000
 # Memory that NICs really hold: files, saved writes and the buffers of reductions.
 MOST_HELD_BYTES = 16 << 30
 
@@ -12,3 +19,27 @@ MOST_HELD_BYTES = 16 << 30
 def require_at_most(count: int, most: int, what: str) -> None:
     if count > most:
         raise InputError(f"that makes {count:,} {what}, and the limit is {most:,}")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What workloads would take if they were built. Making one past a limit is an error."""
+
+    flows: int = 0
+    phases: int = 0
+    planned_writes: int = 0
+    held_bytes: int = 0
+
+    def __post_init__(self) -> None:
+        require_at_most(self.flows, MOST_FLOWS, "flows")
+        require_at_most(self.phases, MOST_PHASES, "phases")
+        require_at_most(self.planned_writes, MOST_PLANNED_WRITES, "writes planned ahead")
+        require_at_most(self.held_bytes, MOST_HELD_BYTES, "bytes held in memory")
+
+    def __add__(self, other: "Needs") -> "Needs":
+        return Needs(
+            self.flows + other.flows,
+            self.phases + other.phases,
+            self.planned_writes + other.planned_writes,
+            self.held_bytes + other.held_bytes,
+        )

@@ -11,13 +11,15 @@ import yaml
 
 from octoctl.faults.outage import Outage
 from octoctl.p4rt.program import compile_program, load_compiled
+from octoctl.topology.fabric import Fabric
 from octoplane.backends.base import Blueprint
 from octoplane.clustermapper.service import Clustermapper
 from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.service import Service
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
-from octoplane.scenario.limits import MOST_FLOWS, MOST_OUTAGES, require_at_most
+from octoplane.scenario.fabrics import Parts
+from octoplane.scenario.limits import MOST_FAULTED_LINKS, MOST_OUTAGES, Needs, require_at_most
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
 from octoplane.scenario.workloads import Setting
@@ -70,23 +72,16 @@ def make_plan(
         example = "workload: [{kind: write, src: nic0, dst: nic2, size: 32MiB}]"
         raise document.error(("workload",), f"workload is missing or empty; for example, {example}")
     seed = scenario.seed if seed is None else seed
-    with document.blame("fabric"):
-        fabric = scenario.fabric.build(document.directory)
+    fabric = _build_fabric(document, scenario)
     with document.blame("transport"):
         transport = scenario.transport.build(fabric, document.directory)
 
     setting = Setting(fabric, document.directory, random.Random(f"workload {seed}"))
-    workloads, flows = [], 0
+    workloads = []
     for position, entry in enumerate(scenario.workload):
         with document.blame("workload", position):
             workloads.append(entry.build(setting))
-            flows += len(workloads[-1].flows)
-            require_at_most(flows, MOST_FLOWS, "flows")
-    outages: list[Outage] = []
-    for position, fault in enumerate(scenario.faults):
-        with document.blame("faults", position):
-            outages += fault.outages(fabric)
-            require_at_most(len(outages), MOST_OUTAGES, "outages")
+    outages = _outages(document, scenario, fabric)
 
     program = load_compiled() if p4 is None else compile_program(p4)
     blueprint = Blueprint(fabric, transport, program, seed)
@@ -97,3 +92,39 @@ def make_plan(
         services.append(Clustermapper(deny=scenario.clustermapper == "deny"))
     name = Path(document.name).stem
     return Plan(name, document.text, scenario, blueprint, workloads, outages, services)
+
+
+def _build_fabric(document: Document, scenario: Scenario) -> Fabric:
+    with document.blame("fabric"):
+        parts = scenario.fabric.parts()
+    if parts is not None:
+        _require_room(document, scenario, parts)
+    with document.blame("fabric"):
+        fabric = scenario.fabric.build(document.directory)
+    if parts is None:
+        _require_room(document, scenario, Parts(len(fabric.nics), len(fabric.switches)))
+    return fabric
+
+
+def _require_room(document: Document, scenario: Scenario, parts: Parts) -> None:
+    needs, outages = Needs(), 0
+    for position, entry in enumerate(scenario.workload):
+        with document.blame("workload", position):
+            needs += entry.needs(parts.nics, document.directory)
+    with document.blame("transport"):
+        scenario.transport.require_room(parts, needs.flows)
+    for position, fault in enumerate(scenario.faults):
+        with document.blame("faults", position):
+            outages += fault.outage_count
+            require_at_most(outages, MOST_OUTAGES, "outages")
+
+
+def _outages(document: Document, scenario: Scenario, fabric: Fabric) -> list[Outage]:
+    outages: list[Outage] = []
+    wires = 0
+    for position, fault in enumerate(scenario.faults):
+        with document.blame("faults", position):
+            outages += fault.outages(fabric)
+            wires += len(outages[-1].wires)
+            require_at_most(wires // 2, MOST_FAULTED_LINKS, "links under faults")
+    return outages

@@ -1,4 +1,4 @@
-"""Reading a text file however it was saved."""
+"""Reading text however it was saved or typed."""
 
 import codecs
 from pathlib import Path
@@ -33,6 +33,11 @@ def read_text(path: Path, most_bytes: int) -> str:
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{path} has more lines than the limit of {MOST_LINES:,}")
     return text.rstrip("\x1a")
+
+
+def keyword(typed: object) -> str:
+    """`Link-Rate` is `link_rate`."""
+    return str(typed).lower().replace("-", "_").replace(" ", "_")
 
 
 def _decode(raw: bytes, path: Path) -> str:

@@ -1,9 +1,11 @@
 """Independent RDMA Writes, each on a QP of its own."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from octoctl.errors import InputError
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.runtime import nic_calls
@@ -98,9 +100,17 @@ class Writes(Workload):
         return not self._running
 
     def verify(self, runtime: Runtime, directory: Path | None) -> None:
-        save = (directory / self._save).absolute() if directory and self._save else None
+        save = _inside(directory, self._save) if directory and self._save else None
         for transfer in self._transfers:
             transfer.verify(save)
 
     def _on_end(self) -> None:
         self._running -= 1
+
+
+def _inside(directory: Path, name: Path) -> Path:
+    """A folder that is used again may hold a symbolic link."""
+    path = Path(os.path.realpath(directory / name))
+    if not path.is_relative_to(os.path.realpath(directory)):
+        raise InputError(f"save: {name} leads out of {directory} by a symbolic link; remove it")
+    return path

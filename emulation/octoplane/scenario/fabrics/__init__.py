@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from octoctl.topology.fabric import Fabric
 from octoplane.scenario.fields import Spec
@@ -11,7 +11,16 @@ if TYPE_CHECKING:  # It would bring in Scapy, which tracing a path can do withou
     from octoplane.runtime.service import Service
 
 
+class Parts(NamedTuple):
+    nics: int
+    switches: int
+
+
 class FabricSpec(Spec):
+    def parts(self) -> Parts | None:
+        """For a family that may be slow to build, so that limits can be checked first."""
+        return None
+
     @abstractmethod
     def build(self, directory: Path) -> Fabric:
         """`directory` is the scenario's, where its relative paths start."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from octoctl.errors import InputError
 from octoctl.topology.bcube import OcsBCube
@@ -11,12 +11,9 @@ from octoctl.topology.fabric import Fabric
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, Share, Time, Whole, written
+from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Time, Whole, written
 
-StrategyName = Annotated[
-    Literal["one_shot", "real_time", "pre_planned"],
-    BeforeValidator(lambda name: str(name).lower().replace("-", "_").replace(" ", "_")),
-]
+StrategyName = Annotated[Literal["one_shot", "real_time", "pre_planned"], AS_KEYWORD]
 
 
 class BCubeSpec(FabricSpec):

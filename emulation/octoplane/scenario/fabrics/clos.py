@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from octoctl.topology.clos import Clos
-from octoctl.topology.fabric import Fabric
-from octoplane.scenario.fabrics import FabricSpec
+from octoctl.topology.fabric import MAX_SWITCH_PORTS, Fabric
+from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
@@ -21,9 +21,18 @@ class ClosSpec(FabricSpec):
     link_rate: Rate = written("100Gb/s")
     link_delay: Duration = written("1us")
 
+    def parts(self) -> Parts:
+        clos = self._clos()
+        return Parts(clos.nics, clos.switches)
+
     def build(self, directory: Path) -> Fabric:
+        return self._clos().build()
+
+    def _clos(self) -> Clos:
         clos = Clos(
             self.planes, self.t0, self.t1, self.nics_per_t0, self.link_rate, self.link_delay
         )
-        require_at_most(self.planes * self.t0 * (self.t1 + self.nics_per_t0), MOST_LINKS, "links")
-        return clos.build()
+        require_at_most(clos.links, MOST_LINKS, "links")
+        ports = max(self.t0, self.t1 + self.nics_per_t0)
+        require_at_most(ports, MAX_SWITCH_PORTS, "ports on a switch")
+        return clos

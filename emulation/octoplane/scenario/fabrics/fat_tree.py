@@ -5,7 +5,7 @@ from typing import Literal
 
 from octoctl.topology.fabric import Fabric
 from octoctl.topology.fat_tree import FatTree
-from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
 
@@ -21,9 +21,16 @@ class FatTreeSpec(FabricSpec):
     link_rate: Rate = written("800Gb/s")
     link_delay: Duration = written("1us")
 
+    def parts(self) -> Parts:
+        tree = self._tree()
+        return Parts(tree.nics, tree.switches)
+
     def build(self, directory: Path) -> Fabric:
+        return self._tree().build()
+
+    def _tree(self) -> FatTree:
         pods = self.k if self.pods is None else self.pods
         nics_per_t0 = self.k // 2 if self.nics_per_t0 is None else self.nics_per_t0
         tree = FatTree(self.planes, self.k, pods, nics_per_t0, self.link_rate, self.link_delay)
         require_at_most(tree.links, MOST_LINKS, "links")
-        return tree.build()
+        return tree

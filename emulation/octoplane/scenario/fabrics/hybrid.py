@@ -3,18 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
-
 from octoctl.topology.fabric import Fabric
 from octoctl.topology.hybrid import Hybrid
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
-from octoplane.scenario.fields import Duration, Rate, Share, Whole, written
+from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Whole, written
 
-Algorithm = Annotated[
-    Literal["bvn", "solstice", "eclipse"], BeforeValidator(lambda name: str(name).lower())
-]
+Algorithm = Annotated[Literal["bvn", "solstice", "eclipse"], AS_KEYWORD]
 
 
 class HybridSpec(FabricSpec):

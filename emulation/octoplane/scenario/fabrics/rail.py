@@ -7,17 +7,19 @@ from pydantic import BeforeValidator, Field
 
 from octoctl.errors import suggest
 from octoctl.sizing.rail import PRESETS, RailTree, Wiring, parse_ratio
-from octoctl.topology.fabric import Fabric
+from octoctl.topology.fabric import MAX_SWITCH_PORTS, Fabric
+from octoctl.topology.graph_cabling import SWITCH_USIDS
 from octoctl.topology.rail import Rail
 from octoplane.runtime.service import Service
-from octoplane.scenario.fabrics import FabricSpec
+from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fabrics.rail_traffic import RailTraffic
-from octoplane.scenario.fields import Duration, Rate, Whole, written
+from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.text import keyword
 
 
 def _preset(value: Any) -> str:
-    name = str(value).lower().replace("_", "-").replace(" ", "-")
+    name = keyword(value).replace("_", "-")
     if name not in PRESETS:
         hint = suggest(name, PRESETS) or f"; the presets are {', '.join(PRESETS)}"
         raise ValueError(f"there is no {value}{hint}")
@@ -33,7 +35,7 @@ class RailSpec(FabricSpec):
     rails: Whole | None = None
     radix: Whole = RailTree.radix
     oversubscription: Annotated[float, BeforeValidator(parse_ratio)] = 1
-    wiring: Annotated[Wiring, BeforeValidator(lambda value: str(value).lower())] = "rail"
+    wiring: Annotated[Wiring, AS_KEYWORD] = "rail"
     pxn: bool = False
     link_rate: Rate = written("400Gb/s")
     link_delay: Duration = written("1us")
@@ -53,11 +55,20 @@ class RailSpec(FabricSpec):
             preset.downlinks,
         )
 
+    def parts(self) -> Parts:
+        rail = self._rail()
+        return Parts(rail.tree.gpus, rail.switches)
+
     def build(self, directory: Path) -> Fabric:
-        nvlink_rate = self.nvlink_rate or PRESETS[self.preset].nvlink_rate_bps
-        rail = Rail(self.tree, self.link_rate, self.link_delay, nvlink_rate)
-        require_at_most(rail.links, MOST_LINKS, "links")
-        return rail.build()
+        return self._rail().build()
 
     def services(self, fabric: Fabric) -> list[Service]:
         return [RailTraffic(self.tree)]
+
+    def _rail(self) -> Rail:
+        nvlink_rate = self.nvlink_rate or PRESETS[self.preset].nvlink_rate_bps
+        rail = Rail(self.tree, self.link_rate, self.link_delay, nvlink_rate)
+        require_at_most(rail.links, MOST_LINKS, "links")
+        require_at_most(rail.switches, len(SWITCH_USIDS), "switches")
+        require_at_most(rail.busiest_tier_ports, MAX_SWITCH_PORTS, "ports on a switch")
+        return rail

@@ -12,6 +12,10 @@ from octoplane.scenario.fields import Duration, Spec, Time
 class FaultSpec(Spec):
     at: Time = 0
 
+    @property
+    def outage_count(self) -> int:
+        return 1
+
     @abstractmethod
     def outages(self, fabric: Fabric) -> list[Outage]: ...
 

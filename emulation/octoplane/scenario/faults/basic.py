@@ -31,6 +31,10 @@ class LinkFlap(FaultSpec):
     up: Duration
     count: Whole = Field(default=1, ge=1, le=MOST_OUTAGES)
 
+    @property
+    def outage_count(self) -> int:
+        return self.count
+
     def outages(self, fabric: Fabric) -> list[Outage]:
         link = outage.link_down(fabric, self.link[0], self.link[1], one_way=self.one_way)
         return outage.link_flap(

@@ -16,12 +16,14 @@ from octoplane.roce.frames import DATA_OVERHEAD_BYTES
 from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions
 from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.service import Service
+from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Duration, Name, Time, Whole, written
 from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.transports import TransportSpec
 from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
 
 _MOST_ROUTES = 2_000_000
+_MOST_QPS_IN_ALL = 1_000_000
 _MOST_DEPTH = (1 << 19) - 1  # depth_t in headers.p4
 _LEAST_BDP_PACKETS = 8
 _LEAST_TIMEOUT_EXPONENT = 5
@@ -47,8 +49,11 @@ class RoceSpec(TransportSpec):
     ecn_max: Packets | None = None
     timeout: Duration | None = None
 
+    def require_room(self, parts: Parts, flows: int) -> None:
+        require_at_most(parts.nics * parts.switches, _MOST_ROUTES, "ECMP routes")
+        require_at_most(flows * self.qps, _MOST_QPS_IN_ALL, "QPs")
+
     def build(self, fabric: Fabric, directory: Path) -> RoceTransport:
-        require_at_most(len(fabric.nics) * len(fabric.switches), _MOST_ROUTES, "ECMP routes")
         if self.cc not in ("dcqcn", "none"):
             raise InputError(f"cc must be dcqcn or none, not {self.cc}")
         if self.queue is not None and self.pfc is not False:

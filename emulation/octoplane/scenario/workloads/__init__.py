@@ -2,19 +2,17 @@
 
 import random
 from abc import abstractmethod
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
 
 from octoctl.errors import InputError
 from octoctl.topology.fabric import Fabric
 from octoplane.runtime.folder import OWN_FILES
 from octoplane.scenario.fields import NicName, Spec, Time
-from octoplane.scenario.limits import MOST_HELD_BYTES, require_at_most
+from octoplane.scenario.limits import Needs
 from octoplane.workloads.base import Workload
 
-MOST_PHASES = 1_000_000
-# Writes whose sizes are worked out before the run.
-MOST_PLANNED_WRITES = 5_000_000
+_LONGEST_NAME_BYTES = 255
 
 
 @dataclass
@@ -24,25 +22,33 @@ class Setting:
     fabric: Fabric
     directory: Path
     rng: random.Random
-    held_bytes: int = 0
-    saved: frozenset[Path] = frozenset()
-
-    def hold(self, size: int) -> None:
-        self.held_bytes += size
-        require_at_most(self.held_bytes, MOST_HELD_BYTES, "bytes held in memory")
+    _files: set[Path] = field(default_factory=set)
+    _folders: set[Path] = field(default_factory=set)
 
     def claim_save(self, name: str) -> Path:
-        path = PurePosixPath(name.replace("\\", "/"))
-        if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        """Either slash separates folders."""
+        typed = PureWindowsPath(name)
+        parts = typed.parts
+        if typed.anchor or not parts or parts[0] == "~" or ".." in parts or "\0" in name:
             raise InputError(f"save: {name} must be a file name inside the output folder")
-        if path.parts[0] in OWN_FILES or Path(path) in self.saved:
+        if any(len(part.encode()) > _LONGEST_NAME_BYTES for part in parts):
+            raise InputError(f"save: a name may have {_LONGEST_NAME_BYTES} bytes")
+        path = Path(*parts)
+        # An output is written under a hidden name, and renamed when it is whole.
+        own = parts[0].lower().removeprefix(".").removesuffix(".partial") in OWN_FILES
+        if own or path in self._folders or not self._files.isdisjoint((path, *path.parents)):
             raise InputError(f"save: {name} would overwrite another output of this run")
-        self.saved |= {Path(path)}
-        return Path(path)
+        self._files.add(path)
+        self._folders.update(path.parents)
+        return path
 
 
 class WorkloadSpec(Spec):
     at: Time = 0
+
+    @abstractmethod
+    def needs(self, nics: int, directory: Path) -> Needs:
+        """On a fabric of so many NICs, which may not be built yet."""
 
     @abstractmethod
     def build(self, setting: Setting) -> Workload: ...
@@ -52,6 +58,9 @@ class GroupSpec(WorkloadSpec):
     """A workload over all NICs, or over those in `ranks`."""
 
     ranks: list[NicName] | None = None
+
+    def size_of_group(self, nics: int) -> int:
+        return nics if self.ranks is None else len(self.ranks)
 
     def members(self, fabric: Fabric, least: int = 2) -> list[int]:
         names = fabric.nics if self.ranks is None else self.ranks

@@ -1,13 +1,14 @@
 """Collectives, and the all-to-alls of a mixture of experts."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from octoctl.errors import InputError
 from octoplane.scenario.fields import Number, Size, Time, Whole
-from octoplane.scenario.limits import MOST_FLOWS, require_at_most
-from octoplane.scenario.workloads import MOST_PHASES, MOST_PLANNED_WRITES, GroupSpec, Setting
+from octoplane.scenario.limits import MOST_PHASES, Needs
+from octoplane.scenario.workloads import GroupSpec, Setting
 from octoplane.workloads.base import Workload
 
 
@@ -18,15 +19,19 @@ class CollectiveSpec(GroupSpec):
     size: Size
     iterations: Whole = Field(default=1, ge=1, le=MOST_PHASES)
 
+    def needs(self, nics: int, directory: Path) -> Needs:
+        ranks = self.size_of_group(nics)
+        if self.kind == "all_to_all":
+            return Needs(flows=ranks * (ranks - 1), phases=self.iterations)
+        return Needs(flows=ranks, phases=self.iterations, held_bytes=ranks * self.size)
+
     def build(self, setting: Setting) -> Workload:
         # Reductions need numpy, which a run of plain writes starts faster without.
         from octoplane.workloads.collectives import Collective
 
         ranks = self.members(setting.fabric)
-        if self.kind == "all_to_all":
-            require_at_most(len(ranks) * (len(ranks) - 1), MOST_FLOWS, "flows")
-        else:
-            setting.hold(len(ranks) * self.size)
+        # `perf` builds collectives that are in no scenario, so nothing has checked them.
+        self.needs(len(ranks), setting.directory)
         return Collective(self.kind, ranks, self.size, at_ps=self.at, iterations=self.iterations)
 
 
@@ -40,13 +45,15 @@ class MoeSpec(GroupSpec):
     rounds: Whole = Field(default=1, ge=1, le=MOST_PHASES // 2)
     compute: Time = 0
 
+    def needs(self, nics: int, directory: Path) -> Needs:
+        ranks, phases = self.size_of_group(nics), 2 * self.rounds
+        pairs = ranks * (ranks - 1)
+        return Needs(flows=pairs, phases=phases, planned_writes=pairs * phases)
+
     def build(self, setting: Setting) -> Workload:
         from octoplane.workloads.moe import Moe, expert_shares
 
         ranks = self.members(setting.fabric)
-        pairs = len(ranks) * (len(ranks) - 1)
-        require_at_most(pairs, MOST_FLOWS, "flows")
-        require_at_most(2 * pairs * self.rounds, MOST_PLANNED_WRITES, "writes")
         if not self.size:
             raise InputError("size must be at least 1 byte")
         rounds = [

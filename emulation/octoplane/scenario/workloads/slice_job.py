@@ -1,5 +1,6 @@
 """`kind: slice_job`."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -10,7 +11,7 @@ from octoctl.torus.geometry import Torus, parse_shape
 from octoplane.pod.job import SliceJob, Steps
 from octoplane.scenario.fabrics.torus import Shape
 from octoplane.scenario.fields import Size, Time, Whole
-from octoplane.scenario.limits import MOST_FLOWS, require_at_most
+from octoplane.scenario.limits import Needs
 from octoplane.scenario.workloads import Setting, WorkloadSpec
 from octoplane.workloads.base import Workload
 
@@ -27,16 +28,23 @@ class SliceJobSpec(WorkloadSpec):
     compute: Time = 0
     checkpoint_every: Whole = Field(default=1, ge=1)
 
+    def needs(self, nics: int, directory: Path) -> Needs:
+        chips = self._torus().chips
+        return Needs(flows=self.steps * chips * (chips - 1))
+
     def build(self, setting: Setting) -> Workload:
         fabric = setting.fabric
         if not isinstance(fabric, PodFabric):
             raise InputError(f"slice_job needs a fabric of kind pod, not {fabric.kind}")
-        torus = Torus(parse_shape(self.shape), self.twisted)
-        require_routable(torus)
+        torus = self._torus()
         if (needed := len(fabric.pod.cube.corners(torus))) > fabric.pod.cubes:
             raise InputError(f"{torus} takes {needed} cubes, and the pod has {fabric.pod.cubes}")
         if self.size < torus.chips:
             raise InputError(f"size must be at least a byte for each of the {torus.chips} chips")
-        require_at_most(self.steps * torus.chips * (torus.chips - 1), MOST_FLOWS, "flows")
         steps = Steps(self.steps, self.compute, self.size // torus.chips, self.checkpoint_every)
         return SliceJob(torus, steps, self.at)
+
+    def _torus(self) -> Torus:
+        torus = Torus(parse_shape(self.shape), self.twisted)
+        require_routable(torus)
+        return torus

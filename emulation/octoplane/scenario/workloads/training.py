@@ -1,6 +1,7 @@
 """`kind: training`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -8,8 +9,8 @@ from pydantic import BeforeValidator, Field
 from octoctl.errors import InputError
 from octoctl.sizing.training import MODELS, Job, Shape, model_named
 from octoplane.scenario.fields import AS_WHOLE, Number, Share, Spec, written
-from octoplane.scenario.limits import MOST_FLOWS, require_at_most
-from octoplane.scenario.workloads import MOST_PHASES, MOST_PLANNED_WRITES, GroupSpec, Setting
+from octoplane.scenario.limits import Needs
+from octoplane.scenario.workloads import GroupSpec, Setting
 from octoplane.workloads.base import Workload
 
 Count = Annotated[int, Field(ge=1, le=1 << 24), AS_WHOLE]
@@ -46,9 +47,30 @@ class TrainingSpec(GroupSpec):
     scale: Share = written("100%")
 
     def job(self, nics: int) -> Job:
+        """`nics` counts those that it may use."""
         dp = self.dp or max(1, nics // (self.tp * self.pp))
         shape = Shape(**self.model.model_dump())
-        return Job(shape, self.tp, dp, self.pp, self.ep, self.microbatches, self.batch, self.topk)
+        job = Job(shape, self.tp, dp, self.pp, self.ep, self.microbatches, self.batch, self.topk)
+        if job.gpus > nics or (self.ranks is not None and job.gpus < nics):
+            have = "the fabric has" if self.ranks is None else "ranks lists"
+            raise InputError(
+                f"tp × dp × pp is {job.tp} × {job.dp} × {job.pp} = {job.gpus} GPUs, "
+                f"and {have} {nics} NICs"
+            )
+        if job.gpus == 1:
+            raise InputError("one GPU sends nothing; raise tp, dp or pp")
+        return job
+
+    def needs(self, nics: int, directory: Path) -> Needs:
+        job = self.job(self.size_of_group(nics))
+        phases = 2 * job.slots * (4 * job.stage_layers + 1) + 1
+        peers = (job.tp > 1) + (job.dp > 1) + min(2, job.pp - 1) + job.ep - 1
+        traffic = Needs(job.gpus * peers, self.steps * phases, phases * job.gpus * job.ep)
+        held = (job.tp > 1) * job.activation_bytes + (job.dp > 1) * job.gradient_bytes
+        try:
+            return traffic + Needs(held_bytes=round(job.gpus * held * self.scale))
+        except InputError as error:
+            raise InputError(f"{error}; shrink the job with a key such as scale: 0.1%") from None
 
     def build(self, setting: Setting) -> Workload:
         from octoplane.workloads.training import Training
@@ -56,28 +78,8 @@ class TrainingSpec(GroupSpec):
 
         ranks = self.members(setting.fabric)
         job = self.job(len(ranks))
-        if job.gpus > len(ranks) or (self.ranks is not None and job.gpus < len(ranks)):
-            have = "the fabric has" if self.ranks is None else "ranks lists"
-            raise InputError(
-                f"tp × dp × pp is {job.tp} × {job.dp} × {job.pp} = {job.gpus} GPUs, "
-                f"and {have} {len(ranks)} NICs"
-            )
-        if job.gpus == 1:
-            raise InputError("one GPU sends nothing; raise tp, dp or pp")
         if not self.scale:
             raise InputError("scale must be above 0")
-        self._check_limits(job, setting)
         step, tail_ps = StepBuilder(job, ranks, self.tflops, self.scale).build()
         name = next((name for name, shape in MODELS.items() if shape == job.shape), "custom")
         return Training(name, job, step, tail_ps, self.steps, self.at)
-
-    def _check_limits(self, job: Job, setting: Setting) -> None:
-        phases = 2 * job.slots * (4 * job.stage_layers + 1) + 1
-        require_at_most(self.steps * phases, MOST_PHASES, "phases")
-        require_at_most(job.gpus * job.ep, MOST_FLOWS, "flows")
-        require_at_most(phases * job.gpus * job.ep, MOST_PLANNED_WRITES, "writes in a step")
-        held = (job.tp > 1) * job.activation_bytes + (job.dp > 1) * job.gradient_bytes
-        try:
-            setting.hold(round(job.gpus * held * self.scale))
-        except InputError as error:
-            raise InputError(f"{error}; shrink the job with a key such as scale: 0.1%") from None

@@ -1,9 +1,12 @@
 """Workloads made of independent writes."""
 
+import os
+from pathlib import Path
 from typing import Literal
 
 from octoctl.errors import InputError
 from octoplane.scenario.fields import NicName, Size
+from octoplane.scenario.limits import Needs
 from octoplane.scenario.workloads import GroupSpec, Setting, WorkloadSpec
 from octoplane.workloads.base import Flow, Workload
 from octoplane.workloads.pairings import permutation
@@ -20,20 +23,27 @@ class WriteSpec(WorkloadSpec):
     file: str | None = None
     save: str | None = None
 
+    def needs(self, nics: int, directory: Path) -> Needs:
+        size = self._bytes(directory)
+        return Needs(flows=1, held_bytes=2 * size if self.file or self.save else 0)
+
     def build(self, setting: Setting) -> Workload:
         src, dst = map(setting.fabric.nic_number, (self.src, self.dst))
         if src == dst:
             raise InputError(f"src and dst are both {self.src}; a write needs two NICs")
+        file = None if self.file is None else setting.directory / self.file
+        save = None if self.save is None else setting.claim_save(self.save)
+        flow = Flow(src, dst, self._bytes(setting.directory), self.at)
+        return Writes([flow], file=file, save=save)
+
+    def _bytes(self, directory: Path) -> int:
         if (self.size is None) == (self.file is None):
             raise InputError("a write needs either size or file")
-        file = None if self.file is None else setting.directory / self.file
-        if file is not None and not file.is_file():
-            raise InputError(f"no file at {file}")
-        size = file.stat().st_size if file else self.size or 0
-        if file or self.save:
-            setting.hold(2 * size)
-        save = setting.claim_save(self.save) if self.save else None
-        return Writes([Flow(src, dst, size, self.at)], file=file, save=save)
+        if self.file is None:
+            return self.size or 0
+        if not os.path.isfile(path := directory / self.file):
+            raise InputError(f"no file at {path}")
+        return path.stat().st_size
 
 
 class PermutationSpec(GroupSpec):
@@ -41,6 +51,9 @@ class PermutationSpec(GroupSpec):
 
     kind: Literal["permutation"]
     size: Size
+
+    def needs(self, nics: int, directory: Path) -> Needs:
+        return Needs(flows=self.size_of_group(nics))
 
     def build(self, setting: Setting) -> Workload:
         pairs = permutation(setting.fabric, self.members(setting.fabric), setting.rng)
@@ -53,6 +66,9 @@ class IncastSpec(GroupSpec):
     kind: Literal["incast"]
     size: Size
     dst: NicName
+
+    def needs(self, nics: int, directory: Path) -> Needs:
+        return Needs(flows=self.size_of_group(nics))
 
     def build(self, setting: Setting) -> Workload:
         dst = setting.fabric.nic_number(self.dst)
