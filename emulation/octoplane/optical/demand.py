@@ -69,7 +69,7 @@ def _split(text: str) -> tuple[list[_Row], str]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for cells in reader:
-        stripped = [cell.strip() for cell in cells if cell or delimiter != " "]
+        stripped = [" ".join(cell.split()) for cell in cells if cell or delimiter != " "]
         if any(stripped):
             rows.append(_Row(reader.line_num, stripped))
         if len(stripped) > _MOST_LINES:
