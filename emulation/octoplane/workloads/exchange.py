@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from octoplane.nic.memory import Pattern
-from octoplane.nic.nic import Nic
+from octoplane.workloads import nic_calls
 from octoplane.workloads.base import WRONG_BYTES
 from octoplane.workloads.mesh import Demand, Mesh, OnTime, Pair
 from octoplane.workloads.phases import Countdown, Operation
@@ -40,7 +39,7 @@ class Exchange(Operation):
                 ends[nic].append(pair)
         for nic, pairs in ends.items():
             blocks = [(self.demand[pair], seeds[pair], pair[0] == nic) for pair in pairs]
-            keys = mesh.runtime.backend.call(nic, _register, blocks)
+            keys = mesh.runtime.backend.call(nic, nic_calls.register_patterns, blocks)
             self._keys[nic] = dict(zip(pairs, keys, strict=True))
 
     def start(self, mesh: Mesh, on_done: OnTime) -> None:
@@ -55,19 +54,10 @@ class Exchange(Operation):
     def check(self, mesh: Mesh) -> None:
         call = mesh.runtime.backend.call
         found = {
-            nic: dict(zip(keys, call(nic, _release, list(keys.values())), strict=True))
+            nic: dict(zip(keys, call(nic, nic_calls.release, list(keys.values())), strict=True))
             for nic, keys in self._keys.items()
         }
         for pair in self.demand:
             if found[pair[0]][pair] != found[pair[1]][pair]:
                 mesh.reject(pair, WRONG_BYTES)
         self._keys = {}
-
-
-def _register(nic: Nic, blocks: list[tuple[int, int, bool]]) -> list[int]:
-    return [nic.register(Pattern(size, seed, filled=filled)) for size, seed, filled in blocks]
-
-
-def _release(nic: Nic, keys: list[int]) -> list[str]:
-    """Returns the regions' fingerprints."""
-    return [nic.regions.pop(key).fingerprint() for key in keys]

@@ -18,6 +18,9 @@ class Operation(ABC):
 
     demand: Demand
 
+    def prepare(self, mesh: Mesh) -> None:  # noqa: B027
+        """Do before time zero what would stall a NIC later."""
+
     @abstractmethod
     def arm(self, mesh: Mesh) -> None:
         """Make fresh data, so that what an earlier run left behind cannot pass the check."""
@@ -89,6 +92,9 @@ class Phased(Workload):
     def prepare(self, runtime: Runtime) -> None:
         runtime.forecast += [Round(p.demand, p.domain, p.compute_ps) for p in self.phases]
         self.mesh.connect(runtime)
+        phases = dict.fromkeys(self.phases)
+        for operation in dict.fromkeys(each for phase in phases for each in phase.operations):
+            operation.prepare(self.mesh)
         self._arm(self.phases[0].operations)
         runtime.at(self.at_ps, lambda: self._announce(self.at_ps))
 

@@ -55,6 +55,10 @@ class Ring(Operation):
         self._weights: list[int] = []
         self._countdown: Countdown | None = None
 
+    def prepare(self, mesh: Mesh) -> None:
+        for nic in self._ranks:
+            mesh.runtime.backend.call(nic, vectors.load, element_bytes(self._size))
+
     def arm(self, mesh: Mesh) -> None:
         runtime = mesh.runtime
         self._keys = self._keys or [

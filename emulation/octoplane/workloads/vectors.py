@@ -29,6 +29,11 @@ class Term(NamedTuple):
     element_bytes: int
 
 
+def load(nic: Nic, element_bytes: int) -> None:
+    """A host agent takes a tenth of a second to import numpy, so call it before time zero."""
+    _pool(element_bytes)
+
+
 def fill(nic: Nic, key: int, term: Term) -> None:
     _view(nic, key, term)[:] = _values(term)
 
