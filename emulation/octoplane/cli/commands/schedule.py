@@ -50,9 +50,10 @@ def schedule(
     """
     from octoctl.optical.schedule import Switching
     from octoplane.optical.demand import read_demand
-    from octoplane.optical.gantt import plot_timetable, print_timetable
+    from octoplane.optical.gantt import print_timetable
     from octoplane.optical.presets import parse_reconfig_ps
     from octoplane.optical.timetable import make_timetable
+    from octoplane.optical.timetable_plot import plot_timetable
     from octoplane.scenario.quantities import (
         parse_link_rate_bps,
         parse_share,
