@@ -67,6 +67,7 @@ def test_every_layout_reads_alike(saved, text):
         (",a,a\na,0,1\nb,1,0\n", "line 1: the label a is used twice"),
         ("src,dst,bytes\n0,1,500\n1,2,700\n2,0,900\n", "line 1 heads a list of pairs"),
         ('0,5\n3,"0\nTotal,3,5\n', "line 3, column 2: 0 Total,3,5 has an unknown unit"),
+        pytest.param("1," * 2000, "line 1 passes the limit of 1,024 ports", id="wide"),
         ("Load (Gb/s)\n0,5\n3,0\n", "line 1 gives the unit Gb/s"),
         (",a (MB),b (GB)\na,0,1\nb,1,0\n", "both MB and GB"),
         ("In MB\n0;1.500\n1;0\n", "line 2, column 2: 1.500 is ambiguous"),

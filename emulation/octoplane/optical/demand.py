@@ -69,11 +69,11 @@ def _split(text: str) -> tuple[list[_Row], str]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for cells in reader:
+        if len(cells) > _MOST_LINES:
+            raise ValueError(f"line {reader.line_num} passes the limit of {MOST_PORTS:,} ports")
         stripped = [" ".join(cell.split()) for cell in cells if cell or delimiter != " "]
         if any(stripped):
             rows.append(_Row(reader.line_num, stripped))
-        if len(stripped) > _MOST_LINES:
-            raise ValueError(f"line {reader.line_num} passes the limit of {MOST_PORTS:,} ports")
     return rows, delimiter
 
 
