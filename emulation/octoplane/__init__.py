@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from octoplane.api.lab import Lab, run
     from octoplane.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
     from octoplane.mrc.congestion import CongestionControl, PathProfile
-    from octoplane.mrc.ev import Ev, EvPolicy
+    from octoplane.mrc.ev import Ev
+    from octoplane.mrc.ev_policy import EvPolicy
 
 __all__ = [
     "Completion",
@@ -38,7 +39,7 @@ __all__ = [
 _HOMES = (
     "octoctl.errors",
     "octoplane.mrc.congestion",
-    "octoplane.mrc.ev",
+    "octoplane.mrc.ev_policy",
     "octoplane.api.verbs",
     "octoplane.api.lab",
 )

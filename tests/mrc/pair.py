@@ -9,7 +9,7 @@ from octoctl.routing.clos import ClosRouter
 from octoctl.units import NEVER, US
 from octoplane.mrc.options import MrcOptions
 from octoplane.mrc.queue_pair import MrcQueuePair
-from octoplane.nic.memory import Buffer
+from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
@@ -19,13 +19,19 @@ ONE_WAY = 4 * US
 QP = 17
 
 
-class Recording:
+class Recording(Region):
     """Memory that remembers where it was written."""
 
     def __init__(self, size):
         self.size = size
         self.data = bytearray(size)
         self.writes = []
+
+    def read(self, offset, length):
+        return bytes(self.data[offset : offset + length])
+
+    def fingerprint(self):
+        return self.data.hex()
 
     def write(self, offset, data):
         self.writes.append(offset)

@@ -6,6 +6,7 @@ use the next letter: `b`, `d` and `f`.
 """
 
 from enum import IntEnum
+from functools import cache
 from typing import Final
 
 LOCATOR: Final = 0xFCBB_BB00
@@ -50,6 +51,11 @@ def mac(value: int) -> int:
 def nic_address(number: int) -> int:
     """NIC n is fd00::1:n, with n in hex, on every plane."""
     return _NIC_PREFIX + 0x1_0000 + number
+
+
+@cache
+def nic_address_bytes(number: int) -> bytes:
+    return nic_address(number).to_bytes(16, "big")
 
 
 def nic_number(address: int) -> int:

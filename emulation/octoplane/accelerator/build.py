@@ -16,6 +16,9 @@ _SETUP = """
 from mypyc.build import mypycify
 from setuptools import setup
 modules = mypycify({arguments!r}, opt_level="2", debug_level="0", group_name={group!r})
+for module in modules:
+    # Otherwise no function is inlined, since another library might replace it.
+    module.extra_compile_args.append("-fno-semantic-interposition")
 setup(name="hot", packages=[], ext_modules=modules, script_args=["-q", "build_ext", "-b", "out"])
 """
 

@@ -11,13 +11,13 @@ from types import ModuleType
 
 from octoplane.cache import cache_directory
 
-# Left out: what users subclass (`mrc.ev`, `mrc.congestion`) and what is pickled.
+# Left out: what users subclass (`mrc.ev_policy`, `mrc.congestion`), and plain records.
 _HOT = {
     "backends": "virtual",
     "engine": "batch",
-    "mrc": "endpoint ev_set peer placement probes queue_pair requester responder retry reverse "
-    "round_trip sack scoreboard send_queue",
-    "nic": "memory nic port queue_pair",
+    "mrc": "endpoint ev ev_set nscc peer placement probes queue_pair requester responder retry "
+    "reverse rotation round_trip sack scoreboard send_queue",
+    "nic": "counters memory nic port queue_pair",
     "wire": "codes formats icrc packet path_header",
 }
 HOT_MODULES = [f"octoplane.{folder}.{name}" for folder in _HOT for name in _HOT[folder].split()]

@@ -12,7 +12,7 @@ from octoctl.units import NEVER, microseconds
 from octoplane.api.state import Completion, LabState, duration_ps
 from octoplane.api.verbs import Fault, Memory, QueuePair
 from octoplane.backends.choice import choose_backend
-from octoplane.nic.events import COUNTER_NAMES
+from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.nic.memory import Buffer
 from octoplane.nic.nic import Nic
 from octoplane.runtime.denylist import Denylist

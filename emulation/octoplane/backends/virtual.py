@@ -5,10 +5,10 @@ shortest link delay, so the two sides take turns in windows of that length: the 
 a window's arrivals, which are all known by then, and the engine follows with what they sent.
 """
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
-from typing import Concatenate
+from typing import Concatenate, Final
 
 from octoctl.errors import InputError
 from octoctl.p4rt.counters import SwitchCounters
@@ -18,7 +18,11 @@ from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.engine.batch import BATCH_FRAMES, Timed
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic
+from octoplane.nic.port import Port
 from octoplane.switch.device import Device, EntryError, pipeline_for
+
+_push: Final = heapq.heappush
+_pop: Final = heapq.heappop
 
 
 class VirtualBackend(Backend):
@@ -45,14 +49,18 @@ class VirtualBackend(Backend):
             blueprint.make_nic(number, [wire.index for wire in fabric.ports(name)], self.outputs)
             for number, name in enumerate(fabric.nics)
         ]
-        self._nic_ports = {port.handle: (nic, port) for nic in self._nics for port in nic.ports}
+        self._ports: list[Port | None] = [None] * len(fabric.wires)
+        for nic in self._nics:
+            for port in nic.ports:
+                self._ports[port.handle] = port
         self._window_ps = max(1, min(wire.delay_ps for wire in fabric.wires))
         self._now_ps = self._horizon_ps = 0
         # Collected from the engine and not yet delivered, last first.
         self._arrivals: list[Timed] = []
-        # Deadlines as (time, NIC). An entry is stale unless `_due_ps` has the same time.
-        self._deadlines: list[tuple[int, int]] = [(NEVER, 0)]
-        self._due_ps = [NEVER] * len(self._nics)
+        # Each deadline is one number, its time and then its NIC, since those compare fastest.
+        # It is stale unless the NIC's `booked_ps` has the same time.
+        self._nic_bits = len(self._nics).bit_length()
+        self._deadlines = [NEVER << self._nic_bits]
         self._dropped_before_reboots: Counter[str] = Counter()
 
     @property
@@ -65,7 +73,7 @@ class VirtualBackend(Backend):
     def advance(self, until_ps: int) -> None:
         while self._now_ps < until_ps and not self.outputs.completions:
             if self._now_ps >= self._horizon_ps:
-                busy_ps = min(self._run_engine(), self._deadlines[0][0])
+                busy_ps = min(self._run_engine(), self._deadlines[0] >> self._nic_bits)
                 self._horizon_ps = min(until_ps, max(busy_ps, self._now_ps) + self._window_ps)
             self._run_nics(min(self._horizon_ps, until_ps))
 
@@ -75,9 +83,7 @@ class VirtualBackend(Backend):
         target = self._nics[nic]
         target.now_ps = self._now_ps
         result = function(target, *a, **k)
-        if target.deadline_ps < self._due_ps[nic]:
-            self._due_ps[nic] = target.deadline_ps
-            heappush(self._deadlines, (target.deadline_ps, nic))
+        self._book(target)
         return result
 
     def cables(
@@ -135,38 +141,42 @@ class VirtualBackend(Backend):
             self._send()
         return self._engine.run(self._now_ps)
 
+    def _book(self, nic: Nic) -> None:
+        if nic.deadline_ps < nic.booked_ps:
+            nic.booked_ps = nic.deadline_ps
+            _push(self._deadlines, nic.deadline_ps << self._nic_bits | nic.number)
+
     def _run_nics(self, limit_ps: int) -> None:
         """Handle arrivals and deadlines before `limit_ps` in time order, up to a completion."""
-        arrivals, deadlines, due_ps = self._arrivals, self._deadlines, self._due_ps
+        arrivals, deadlines, nics = self._arrivals, self._deadlines, self._nics
         frames, completions = self.outputs.frames, self.outputs.completions
-        nics, nic_ports = self._nics, self._nic_ports
         arrival_ps = -1
         while True:
             if arrival_ps < 0:
                 if not arrivals:
                     arrivals += reversed(self._engine.collect(limit_ps))
                 arrival_ps = arrivals[-1][0] if arrivals else NEVER
-            now = deadlines[0][0]
+            deadline = deadlines[0]
+            now = deadline >> self._nic_bits
             if now < arrival_ps:
                 if now >= limit_ps:
                     break
-                number = heappop(deadlines)[1]
-                if due_ps[number] != now:
+                _pop(deadlines)
+                nic = nics[deadline - (now << self._nic_bits)]
+                if nic.booked_ps != now:
                     continue
-                due_ps[number] = NEVER
-                nic = nics[number]
+                nic.booked_ps = NEVER
                 nic.advance(now)
             else:
                 if arrival_ps >= limit_ps:
                     break
                 now, handle, frame = arrivals.pop()
                 arrival_ps = -1
-                nic, port = nic_ports[handle]
-                number = nic.number
+                port = self._ports[handle]
+                assert port is not None
+                nic = nics[port.nic]
                 nic.receive(now, port, frame)
-            if nic.deadline_ps < due_ps[number]:
-                due_ps[number] = nic.deadline_ps
-                heappush(deadlines, (nic.deadline_ps, number))
+            self._book(nic)
             if len(frames) >= BATCH_FRAMES:
                 self._send()
             if completions:

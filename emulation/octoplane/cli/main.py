@@ -1,5 +1,7 @@
 """The command group, and how errors become messages and exit statuses."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -11,6 +13,7 @@ from octoplane.discovery import modules_of
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -25,6 +28,9 @@ for _module in modules_of(commands):
 
 
 def main() -> None:
+    # Imports and fabrics make many objects and little garbage, and none needs a scan at exit.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         sys.exit(octoplane.main(standalone_mode=False))
     except click.ClickException as error:

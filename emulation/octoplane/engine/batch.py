@@ -1,10 +1,16 @@
 """Frames cross between Python and C in batches: slots of (time, port, length), and one blob."""
 
 import ctypes
+import mmap
 from array import array
+from typing import Final
 
-BATCH_FRAMES = 64
-_MAX_FRAME_BYTES = 16384
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
+
+# As in c/engine.h. A batch and its copies must fit the processor's cache together.
+BATCH_FRAMES: Final = 32
+_MAX_FRAME_BYTES: Final = 16384
+_SLOT_BYTES: Final = 24
 
 # Fabric time in picoseconds, a port, and the frame.
 Timed = tuple[int, int, bytes]
@@ -14,28 +20,32 @@ def address(numbers: "array[int]") -> int:
     return numbers.buffer_info()[0]
 
 
-def pack(frames: list[Timed]) -> tuple["array[int]", bytes]:
-    slots = array("q")
+def pack(frames: list[Timed]) -> tuple[bytes, bytes]:
+    slots, parts = BytesWriter(), []
     for time_ps, port, frame in frames:
-        slots.extend((time_ps, port, len(frame)))
-    return slots, b"".join([frame for _, _, frame in frames])
+        write_i64_le(slots, time_ps)
+        write_i64_le(slots, port)
+        write_i64_le(slots, len(frame))
+        parts.append(frame)
+    return slots.getvalue(), b"".join(parts)
 
 
 class Inbox:
-    """Buffers that C fills with one batch."""
+    """A buffer that C fills with one batch."""
 
     def __init__(self) -> None:
-        self._slots = array("q", bytes(8 * 3 * BATCH_FRAMES))
-        self._buffer = ctypes.create_string_buffer(BATCH_FRAMES * _MAX_FRAME_BYTES)
-        self._view = memoryview(self._buffer).cast("B")
-        self.pointers = (address(self._slots), ctypes.addressof(self._buffer))
+        size = BATCH_FRAMES * (_SLOT_BYTES + _MAX_FRAME_BYTES)
+        self._buffer = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        slots = ctypes.addressof(ctypes.c_char.from_buffer(self._buffer))
+        self.pointers = (slots, slots + BATCH_FRAMES * _SLOT_BYTES)
 
     def unpack(self, count: int) -> list[Timed]:
-        frames = []
-        start = 0
-        view = self._view
-        slots = iter(self._slots[: 3 * count])
-        for time_ps, port, length in zip(slots, slots, slots, strict=True):
-            frames.append((time_ps, port, view[start : start + length].tobytes()))
+        frames: list[Timed] = []
+        buffer, start = self._buffer, BATCH_FRAMES * _SLOT_BYTES
+        slots = buffer[: count * _SLOT_BYTES]
+        for at in range(0, len(slots), _SLOT_BYTES):
+            length: int = read_i64_le(slots, at + 16)
+            frame = buffer[start : start + length]
+            frames.append((read_i64_le(slots, at), read_i64_le(slots, at + 8), frame))
             start += length
         return frames

@@ -108,7 +108,7 @@ class Engine:
 
     def inject(self, frames: list[Timed]) -> None:
         slots, blob = pack(frames)
-        self.c.engine_inject(self.handle, address(slots), len(frames), blob)
+        self.c.engine_inject(self.handle, slots, len(frames), blob)
 
     def collect(self, before_ps: int) -> list[Timed]:
         """The next batch of frames to reach NIC ports."""

@@ -20,7 +20,7 @@ _SIGNATURES = {
     "engine_rewire": "piis>",
     "engine_watch": "pii>",
     "engine_take_watched": "ppp>i",
-    "engine_inject": "ppis>",
+    "engine_inject": "psis>",
     "engine_collect": "pipp>i",
     "engine_run": "pi>i",
     "engine_impair": "ppid>",
@@ -41,7 +41,7 @@ _SIGNATURES = {
     "tap_fd": "p>n",
     "tap_set_clock": "pid>",
     "tap_receive": "ppp>i",
-    "tap_send": "ppis>",
+    "tap_send": "psis>",
 }
 
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 
 from octoctl.errors import LabError
-from octoplane.engine.batch import Inbox, Timed, address, pack
+from octoplane.engine.batch import Inbox, Timed, pack
 from octoplane.engine.library import library
 
 
@@ -31,4 +31,4 @@ class Tap:
     def send(self, frames: list[Timed]) -> None:
         """Send at once, whatever the times say."""
         slots, blob = pack(frames)
-        self._c.tap_send(self.handle, address(slots), len(frames), blob)
+        self._c.tap_send(self.handle, slots, len(frames), blob)

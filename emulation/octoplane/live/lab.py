@@ -20,7 +20,8 @@ from octoplane.live.trace import ONLY_MRC, nic_name, trace_fabric
 from octoplane.live.traffic import Traffic
 from octoplane.mrc.control import ev_states
 from octoplane.mrc.transport import MrcTransport
-from octoplane.nic.events import COUNTER_NAMES
+from octoplane.nic.counters import COUNTER_NAMES
+from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import nic_totals
 from octoplane.scenario.document import Document

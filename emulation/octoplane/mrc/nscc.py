@@ -9,7 +9,7 @@
 from typing import Final
 
 from octoctl.units import US
-from octoplane.mrc.congestion import CongestionControl, PathProfile
+from octoplane.mrc.congestion import PathProfile
 
 # The network for which the constants are given: 100 Gb/s and 12 µs.
 _REFERENCE_BDP_BYTES: Final = 150_000
@@ -20,9 +20,13 @@ _NEAR_ZERO_DELAY_PS: Final = US
 _ADJUST_PACKETS: Final = 8
 
 
-class Nscc(CongestionControl):
+class Nscc:
+    """It has the interface of `CongestionControl`."""
+
     def __init__(self, path: PathProfile) -> None:
-        super().__init__(path)
+        self.path = path
+        self._base_rtt_ps, self._packet_bytes = path.base_rtt_ps, path.packet_bytes
+        self.window_bytes = self._max_window_bytes = float(path.max_window_bytes)
         # Gains and target follow the fabric, not the path: flows that share a queue get equal
         # shares only if they answer it alike.
         scale = path.bdp_bytes * path.fabric_rtt_ps / path.base_rtt_ps / _REFERENCE_BDP_BYTES
@@ -48,7 +52,7 @@ class Nscc(CongestionControl):
         # The last hop never marks, so there a recent trim stands in for ECN. Otherwise an
         # incast would keep taking the fair increase, and lose half its packets to trimming.
         marked = marked or now_ps < self._trimming_until_ps
-        delay_ps = max(0, rtt_ps - self.path.base_rtt_ps)
+        delay_ps = max(0, rtt_ps - self._base_rtt_ps)
         self._average_delay_ps += _DELAY_WEIGHT * (delay_ps - self._average_delay_ps)
         self._period_bytes += acked_bytes
         self._bytes_since_adjust += acked_bytes
@@ -91,38 +95,38 @@ class Nscc(CongestionControl):
         adapt = (
             self._period_ends_ps > 0
             and self._period_congested
-            and self._period_bytes < self.path.max_window_bytes / 8
+            and self._period_bytes < self._max_window_bytes / 8
         )
         if adapt:
             self._set(self._period_bytes)
             self._bytes_to_ignore = inflight_bytes
-        self._period_ends_ps = now_ps + int(self.path.base_rtt_ps + self._target_ps)
+        self._period_ends_ps = now_ps + int(self._base_rtt_ps + self._target_ps)
         self._period_bytes = 0
         self._period_congested = False
         return adapt
 
     def _decrease(self, now_ps: int) -> None:
         average = self._average_delay_ps
-        if average > self._target_ps and now_ps - self._decreased_ps >= self.path.base_rtt_ps:
+        if average > self._target_ps and now_ps - self._decreased_ps >= self._base_rtt_ps:
             self.window_bytes *= max(1 - _GAMMA * (average - self._target_ps) / average, 0.5)
             self._decreased_ps = now_ps
 
     def _adjust(self, now_ps: int) -> None:
-        path = self.path
         window = self.window_bytes
         if (
-            self._bytes_since_adjust >= _ADJUST_PACKETS * path.packet_bytes
-            or now_ps - self._adjusted_ps >= path.base_rtt_ps
+            self._bytes_since_adjust >= _ADJUST_PACKETS * self._packet_bytes
+            or now_ps - self._adjusted_ps >= self._base_rtt_ps
         ):
             window += self._increase / window
             self._increase = 0.0
             self._bytes_since_adjust = 0
             self._adjusted_ps = now_ps
-            if now_ps - self._eta_ps >= path.base_rtt_ps:
+            if now_ps - self._eta_ps >= self._base_rtt_ps:
                 window += self._eta
                 self._eta_ps = now_ps
         self._set(window)
 
     def _set(self, window_bytes: float) -> None:
-        path = self.path
-        self.window_bytes = max(path.packet_bytes, min(window_bytes, path.max_window_bytes))
+        self.window_bytes = max(
+            float(self._packet_bytes), min(window_bytes, self._max_window_bytes)
+        )

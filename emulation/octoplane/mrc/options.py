@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from octoctl.units import US
 from octoplane.mrc.congestion import CongestionControl, PathProfile
-from octoplane.mrc.ev import EvPolicy
+from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc
+from octoplane.mrc.rotation import Rotation
 
 PSNS_PER_MPR = 128
 UNLIMITED_RETRIES = 25
@@ -18,8 +19,9 @@ LONGEST_TIMEOUT_PS = TIMEOUT_UNIT_PS << 24
 class MrcOptions:
     mtu: int = 4096
     evs: int = 128
-    congestion_control: Callable[[PathProfile], CongestionControl] = Nscc
-    ev_policy: Callable[[], EvPolicy] = EvPolicy
+    # The defaults are compiled, so they cannot share a base class with what users write.
+    congestion_control: Callable[[PathProfile], Nscc | CongestionControl] = Nscc
+    ev_policy: Callable[[], Rotation | EvPolicy] = Rotation
     # None: one and a half times the bandwidth-delay product.
     window_packets: int | None = None
     mpr: int = 32

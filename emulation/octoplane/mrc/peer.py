@@ -1,30 +1,20 @@
 """What a NIC knows about another, for all the QPs between them."""
 
-from collections.abc import Callable
-
 from octoctl.routing import dscp as classes
 from octoctl.routing.paths import ev_path, ev_plane, ev_value
-from octoctl.routing.usid import nic_address
+from octoctl.routing.usid import nic_address_bytes
+from octoplane.mrc.ev import Ev
 from octoplane.nic.nic import Nic
 from octoplane.wire.path_header import PathHeader
-
-
-class _Headers(dict[int, PathHeader]):
-    def __init__(self, build: Callable[[int], PathHeader]) -> None:
-        self._build = build
-
-    def __missing__(self, ev: int) -> PathHeader:
-        self[ev] = header = self._build(ev)
-        return header
 
 
 class Peer:
     def __init__(self, nic: Nic, number: int) -> None:
         self._nic = nic
         self.number = number
-        self.address = nic_address(number).to_bytes(16, "big")
+        self.address = nic_address_bytes(number)
         self.paths = nic.router.paths(nic.number, number)
-        self.headers = _Headers(self._build_header)
+        self.headers: dict[int, PathHeader] = {}
         self.denied: set[int] = set()
         self._planes = sum(1 << plane for plane, count in enumerate(self.paths.counts) if count)
         # The ports that its last port status message called unreachable.
@@ -59,15 +49,23 @@ class Peer:
     ) -> None:
         """Send a packet with no payload. With no EV to send it on, it is lost."""
         if ev is not None:
-            header = self.headers[ev]
+            header = self.header(ev)
             frame = header.frame(dscp, transport, b"", udp_length)
             self._nic.emit(self._nic.ports[header.plane], frame)
 
-    def _build_header(self, ev: int) -> PathHeader:
-        return PathHeader(
-            src=self._nic.number,
-            dst=self.number,
-            ev=ev,
-            usids=self.paths.usids(ev_plane(ev), ev_path(ev)),
-            udp_port=self._nic.udp_port,
-        )
+    def header_of(self, ev: Ev) -> PathHeader:
+        if ev.header is None or ev.paths is not self.paths:
+            ev.header, ev.paths = self.header(ev.value), self.paths
+        return ev.header
+
+    def header(self, ev: int) -> PathHeader:
+        header = self.headers.get(ev)
+        if header is None:
+            header = self.headers[ev] = PathHeader(
+                src=self._nic.number,
+                dst=self.number,
+                ev=ev,
+                usids=self.paths.usids(ev_plane(ev), ev_path(ev)),
+                udp_port=self._nic.udp_port,
+            )
+        return header

@@ -1,12 +1,7 @@
 """Direct placement. Every data packet says where it goes, so there is no reorder buffer."""
 
-from typing import Final
-
 from octoplane.nic.memory import Region
 from octoplane.wire import codes
-
-_FULL_SIZE: Final = (codes.WRITE_FIRST, codes.WRITE_MIDDLE)
-_WHOLE_MESSAGE: Final = (codes.WRITE_ONLY, codes.WRITE_ONLY_IMMEDIATE)
 
 
 def place(
@@ -15,9 +10,9 @@ def place(
     """Check one packet against the region that its rkey names, and write it if it passes.
     Returns the AETH syndrome."""
     length = len(payload)
-    if opcode in _FULL_SIZE:
+    if opcode in (codes.WRITE_FIRST, codes.WRITE_MIDDLE):
         fits = length == mtu < message_bytes
-    elif opcode in _WHOLE_MESSAGE:
+    elif opcode in (codes.WRITE_ONLY, codes.WRITE_ONLY_IMMEDIATE):
         fits = length == message_bytes <= mtu
     else:
         fits = 0 < length == (message_bytes - 1) % mtu + 1 < message_bytes

@@ -38,6 +38,8 @@ class Requester(Sender):
         self._connection = connection
         self._peer = peer = neighbour.peer
         self._options = options
+        self._peer_qp = connection.peer_qp
+        self._trimming = options.trimming
         self._queue = SendQueue(connection.first_psn, options.mtu, options.max_immediates)
         self._board = Scoreboard(connection.first_psn)
         self._retries = Retries(options)
@@ -105,15 +107,14 @@ class Requester(Sender):
             traffic_class, flags = dscp.TRIMMABLE_RETX, codes.FLAG_RETRANSMITTED
         headers, payload = message.packet(
             seq,
-            self._options.mtu,
-            self._connection.peer_qp,
+            self._peer_qp,
             flags,
             round_trips.timestamp(now),
             round_trips.timestamp_format,
         )
-        if not self._options.trimming:
+        if not self._trimming:
             traffic_class = dscp.NO_TRIM
-        self._nic.emit(port, self._peer.headers[ev.value].frame(traffic_class, headers, payload))
+        self._nic.emit(port, self._peer.header_of(ev).frame(traffic_class, headers, payload))
         self._sent_ps = now
 
         sent = Transmission(message, seq, len(payload) + DATA_COST_BYTES, ev, now)
@@ -167,7 +168,7 @@ class Requester(Sender):
     def on_nack(self, packet: Packet, now: int) -> None:
         reason, _, _, _, psn, _, timestamp = packet.read(formats.NACK)
         name = codes.NACK_NAMES.get(reason, f"{reason:#x}")
-        sent = self._board.unacked.get(self._sent_seq(psn))
+        sent = self._board.unacked(self._sent_seq(psn))
         if sent is None or sent.state != IN_FLIGHT:
             return
         if timestamp != self._round_trips.timestamp(sent.sent_ps):

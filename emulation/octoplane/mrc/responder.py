@@ -3,6 +3,8 @@
 from heapq import heappop, heappush
 from typing import Final, NamedTuple
 
+from librt.strings import read_u16_be, read_u32_be, read_u64_be
+
 from octoctl.routing import dscp
 from octoctl.units import NEVER
 from octoplane.mrc.endpoint import Neighbour
@@ -22,7 +24,8 @@ from octoplane.wire.codes import (
 )
 from octoplane.wire.packet import Packet, Rejected
 
-_WITH_IMMEDIATE: Final = (codes.WRITE_LAST_IMMEDIATE, codes.WRITE_ONLY_IMMEDIATE)
+_TIMED_BYTES: Final = formats.DATA_TIMED.size
+_PLAIN_BYTES: Final = formats.DATA_PLAIN.size
 _LEAST_SACK_WEIGHT: Final = 1024
 
 
@@ -41,10 +44,12 @@ class Responder:
     ) -> None:
         self._nic = nic
         self._counters = nic.counters
-        self._connection = connection
+        self._base_rtt_ps = connection.base_rtt_ps
         self._peer = neighbour.peer
         self._reverse = neighbour.reverse
-        self._options = options
+        self._qp, self._peer_qp = connection.qp, connection.peer_qp
+        self._mtu = options.mtu
+        self._max_immediates = options.max_immediates
         self._arrivals = Arrivals(connection.peer_first_psn)
         self._window = options.mpr * PSNS_PER_MPR
         self._sack_threshold = options.sack_every * max(options.mtu, _LEAST_SACK_WEIGHT)
@@ -59,14 +64,15 @@ class Responder:
         self.receives_posted = 0
 
     def on_data(self, packet: Packet, plane: int, now: int) -> None:
-        flags, start = packet.flags, packet.start
-        if flags & FLAG_TIMESTAMP:
-            _, _, timestamp, _, address, rkey, message_bytes = packet.read(formats.DATA_TIMED)
-            start += formats.DATA_TIMED.size
-        else:
-            _, _, address, rkey, message_bytes = packet.read(formats.DATA_PLAIN)
-            start += formats.DATA_PLAIN.size
-            timestamp = 0
+        # `formats.DATA_TIMED` or `DATA_PLAIN`. Both end with the RETH.
+        frame, flags = packet.frame, packet.flags
+        start = packet.start + (_TIMED_BYTES if flags & FLAG_TIMESTAMP else _PLAIN_BYTES)
+        if start > packet.end:
+            raise Rejected("header cut short")
+        timestamp: int = read_u16_be(frame, packet.start + 4) if flags & FLAG_TIMESTAMP else 0
+        address: int = read_u64_be(frame, start - 16)
+        rkey: int = read_u32_be(frame, start - 8)
+        message_bytes: int = read_u32_be(frame, start - 4)
         arrivals, counters = self._arrivals, self._counters
         ahead = codes.psn_distance(packet.psn, arrivals.cack)
         seq = arrivals.cack + ahead
@@ -80,18 +86,18 @@ class Responder:
             return
 
         opcode, immediate = packet.opcode, None
-        if opcode in _WITH_IMMEDIATE:
+        if opcode in (codes.WRITE_LAST_IMMEDIATE, codes.WRITE_ONLY_IMMEDIATE):
             start += formats.IMMEDIATE.size
             if start > packet.end:
                 raise Rejected("immediate cut short")
-            immediate = int.from_bytes(packet.frame[start - 4 : start], "big")
-        payload = packet.frame[start : packet.end]
+            immediate = int(read_u32_be(frame, start - 4))
+        payload = frame[start : packet.end]
         if seq < self._refused_from:
-            if immediate is not None and self._immediates_stashed >= self._options.max_immediates:
+            if immediate is not None and self._immediates_stashed >= self._max_immediates:
                 syndrome = codes.SYNDROME_INVALID_REQUEST
             else:
-                region = self._nic.regions.get(rkey)
-                syndrome = place(region, opcode, address, message_bytes, payload, self._options.mtu)
+                region = self._nic.region(rkey)
+                syndrome = place(region, opcode, address, message_bytes, payload, self._mtu)
             if syndrome == SYNDROME_OK:
                 counters.plane_bytes[plane] += len(payload)
             else:
@@ -122,7 +128,7 @@ class Responder:
             sack = self._sack(packet, seq - cack, timestamp)
             self._peer.send(reverse.choose(packet.ev, now), sack)
             if now >= reverse.next_check_ps:
-                reverse.check(packet.ev, now, self._connection.base_rtt_ps)
+                reverse.check(packet.ev, now, self._base_rtt_ps)
         if self._milestones and self._milestones[0].seq <= cack:
             self._pass_milestones(now)
             self._peer.send(self._reverse.choose(packet.ev, now), self._transport_ack())
@@ -133,8 +139,8 @@ class Responder:
         last_hop = packet.dscp == dscp.TRIMMED_LASTHOP
         self._counters.trimmed += 1
         nack = formats.nack(
-            self._connection.peer_qp,
-            self._connection.qp,
+            self._peer_qp,
+            self._qp,
             packet.flags & FLAG_RETRANSMITTED,
             codes.NACK_TRIMMED_LASTHOP if last_hop else codes.NACK_TRIMMED,
             packet.ev,
@@ -162,8 +168,8 @@ class Responder:
         self._unreported_bytes = 0
         offset, bitmap = arrivals.next_bitmap()
         return formats.sack(
-            self._connection.peer_qp,
-            self._connection.qp,
+            self._peer_qp,
+            self._qp,
             trigger.flags & FLAG_RETRANSMITTED,
             codes.MARK_SKIP_ONCE if trigger.marked else codes.MARK_NONE,
             trigger.opcode == codes.PROBE,
@@ -178,24 +184,24 @@ class Responder:
         )
 
     def _transport_ack(self) -> bytes:
-        peer_qp = self._connection.peer_qp
-        return self._nak or formats.ack(peer_qp, self._arrivals.cack, SYNDROME_OK, self._messages)
+        cack = self._arrivals.cack
+        return self._nak or formats.ack(self._peer_qp, cack, SYNDROME_OK, self._messages)
 
     def _pass_milestones(self, now: int) -> None:
         """Complete messages in order, up to the first that fails."""
-        nic, connection = self._nic, self._connection
+        nic = self._nic
         while self._milestones and self._milestones[0].seq <= self._arrivals.cack:
             seq, syndrome, message_bytes, immediate = heappop(self._milestones)
             if syndrome == SYNDROME_OK and immediate is not None and not self.receives_posted:
                 syndrome = codes.SYNDROME_OPERATIONAL_ERROR
             if syndrome != SYNDROME_OK:
-                self._nak = formats.ack(connection.peer_qp, seq, syndrome, self._messages)
-                nic.note("nak", qp=connection.qp, cause=codes.SYNDROME_NAMES[syndrome])
+                self._nak = formats.ack(self._peer_qp, seq, syndrome, self._messages)
+                nic.note("nak", qp=self._qp, cause=codes.SYNDROME_NAMES[syndrome])
                 return
             self._messages += 1
             if immediate is not None:
                 self._immediates_stashed -= 1
                 self.receives_posted -= 1
                 nic.outputs.completions.append(
-                    Completed(now, nic.number, connection.qp, None, message_bytes, immediate)
+                    Completed(now, nic.number, self._qp, None, message_bytes, immediate)
                 )

@@ -13,8 +13,6 @@ def trailing_ones(bits: int) -> int:
 class Arrivals:
     """`cack` is the last packet with none missing before it. Bit n of `held` is `cack + 1 + n`."""
 
-    __slots__ = ("_lowest_unsacked", "cack", "held")
-
     def __init__(self, first_seq: int) -> None:
         self.cack = first_seq - 1
         self.held = 0

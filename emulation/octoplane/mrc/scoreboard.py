@@ -10,21 +10,10 @@ from octoplane.mrc.send_queue import Message
 IN_FLIGHT: Final = 0
 LOST: Final = 1
 SETTLED: Final = 2  # acknowledged, or replaced by a retransmission
+_FORGOTTEN_TOGETHER: Final = 32
 
 
 class Transmission:
-    __slots__ = (
-        "attempt",
-        "cause",
-        "cost",
-        "ev",
-        "fast_resent",
-        "message",
-        "sent_ps",
-        "seq",
-        "state",
-    )
-
     def __init__(self, message: Message, seq: int, cost: int, ev: Ev, sent_ps: int) -> None:
         self.message = message
         self.seq = seq
@@ -43,7 +32,9 @@ class Scoreboard:
     def __init__(self, first_seq: int) -> None:
         self.cack = first_seq - 1
         self._sacked = 0
-        self.unacked: dict[int, Transmission] = {}
+        # The latest copy of each packet from `_first_seq` on, or None once it is acknowledged.
+        self._unacked: list[Transmission | None] = []
+        self._first_seq = first_seq
         # In the order sent. Settled entries are dropped when they reach the front.
         self._watched: deque[Transmission] = deque()
         # Overdue, but left to the timeout.
@@ -52,8 +43,13 @@ class Scoreboard:
         self.lost_bytes = 0
 
     def add(self, sent: Transmission) -> None:
-        self.unacked[sent.seq] = sent
+        """Record the next new packet."""
+        self._unacked.append(sent)
         self._watched.append(sent)
+
+    def unacked(self, seq: int) -> Transmission | None:
+        index = seq - self._first_seq
+        return self._unacked[index] if 0 <= index < len(self._unacked) else None
 
     def acknowledge(self, cack: int, base: int, bitmap: int, trigger: int) -> bool:
         """Apply a SACK, whose `cack` is a packet that was sent. Returns whether it held news."""
@@ -66,13 +62,14 @@ class Scoreboard:
         news = got & ~self._sacked
         if not news:
             return False
-        sacked, unacked = self._sacked, self.unacked
+        sacked = self._sacked
         while news:
             bit = news & -news
             news ^= bit
-            sent = unacked.pop(origin - 1 + bit.bit_length(), None)
+            sent = self.unacked(origin - 1 + bit.bit_length())
             if sent is None:
                 break  # The SACK claims packets that have not been sent.
+            self._unacked[sent.seq - self._first_seq] = None
             sacked |= bit
             if sent.state == LOST:
                 self.lost_bytes -= sent.cost
@@ -83,6 +80,9 @@ class Scoreboard:
         run = trailing_ones(sacked)
         self.cack += run
         self._sacked = sacked >> run
+        if self.cack - self._first_seq >= _FORGOTTEN_TOGETHER:
+            del self._unacked[: self.cack + 1 - self._first_seq]
+            self._first_seq = self.cack + 1
         return True
 
     def overdue(
@@ -139,7 +139,8 @@ class Scoreboard:
         self.lost_bytes -= lost.cost
         again.attempt = lost.attempt + 1
         again.fast_resent = lost.fast_resent
-        self.add(again)
+        self._unacked[again.seq - self._first_seq] = again
+        self._watched.append(again)
 
 
 def _first_in_flight(queue: deque[Transmission]) -> Transmission | None:

@@ -7,36 +7,40 @@ from octoplane.wire import codes, formats
 
 
 class Message:
-    __slots__ = ("first_seq", "last_seq", "msn", "request", "rqmsn")
-
     def __init__(self, request: WriteRequest, first_seq: int, mtu: int, msn: int, rqmsn: int):
         self.request = request
         self.first_seq = first_seq
         self.last_seq = first_seq + max(0, request.length - 1) // mtu
-        self.msn = msn
-        self.rqmsn = rqmsn
+        self._mtu = mtu
+        self._msn = msn
+        self._rqmsn = rqmsn
+        # Compiled code reads these faster than a tuple's fields.
+        self._source, self._offset, self._length = request.source, request.offset, request.length
+        self._rkey, self._address = request.rkey, request.address
 
     def packet(
-        self, seq: int, mtu: int, dqp: int, flags: int, timestamp: int, timestamp_format: int
+        self, seq: int, dqp: int, flags: int, timestamp: int, timestamp_format: int
     ) -> tuple[bytes, bytes]:
         """The transport headers and the padded payload of one packet."""
-        request = self.request
-        offset = (seq - self.first_seq) * mtu
+        offset = (seq - self.first_seq) * self._mtu
         if seq < self.last_seq:
             opcode = codes.WRITE_MIDDLE if offset else codes.WRITE_FIRST
             pad = 0
-            payload = request.source.read(request.offset + offset, mtu)
+            payload = self._source.read(self._offset + offset, self._mtu)
         else:
             opcode = codes.WRITE_LAST if offset else codes.WRITE_ONLY
-            length = request.length - offset
+            length = self._length - offset
             pad = -length % 4
-            payload = request.source.read(request.offset + offset, length) + bytes(pad)
-            if request.immediate is not None:
+            payload = self._source.read(self._offset + offset, length) + bytes(pad)
+            if self.request.immediate is not None:
                 opcode += 1
-                payload = formats.IMMEDIATE.pack(request.immediate) + payload
+                payload = formats.IMMEDIATE.pack(self.request.immediate) + payload
+        address = self._address + offset
+        if address >> 60:  # Compiled, the mask is slow.
+            address &= 0xFFFF_FFFF_FFFF_FFFF
         headers = formats.data(
-            opcode, pad, dqp, flags, seq, self.rqmsn, self.msn, timestamp, timestamp_format,
-            (request.address + offset) & 0xFFFF_FFFF_FFFF_FFFF, request.rkey, request.length,
+            opcode, pad, dqp, flags, seq, self._rqmsn, self._msn, timestamp, timestamp_format,
+            address, self._rkey, self._length,
         )  # fmt: skip
         return headers, payload
 

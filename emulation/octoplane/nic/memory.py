@@ -2,27 +2,33 @@
 
 import hashlib
 import random
+from abc import ABC, abstractmethod
 from functools import cache
-from typing import Final, Protocol
+from typing import Final
+
+from mypy_extensions import mypyc_attr
 
 # Prime, so that a packet placed any whole number of packets away meets different bytes.
 _PERIOD: Final = 262_139
 _LONGEST_READ: Final = 4096
 
 
-class Region(Protocol):
-    @property
-    def size(self) -> int: ...
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Region(ABC):
+    size: int
 
+    @abstractmethod
     def read(self, offset: int, length: int) -> bytes: ...
 
+    @abstractmethod
     def write(self, offset: int, data: bytes) -> None: ...
 
+    @abstractmethod
     def fingerprint(self) -> str:
         """Equal for two regions of a kind exactly when their bytes are."""
 
 
-class Buffer:
+class Buffer(Region):
     """Plain bytes."""
 
     def __init__(self, content: bytes | int) -> None:
@@ -52,7 +58,7 @@ def _pool() -> bytes:
     return period + period[:_LONGEST_READ]
 
 
-class Pattern:
+class Pattern(Region):
     """Pseudo-random bytes of any size, in no memory.
 
     As a source (`filled`) it makes them on demand. As a target it compares each arriving

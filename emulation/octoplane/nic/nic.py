@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from operator import attrgetter
 from typing import Final
 
 from octoctl.routing.paths import Router
-from octoctl.routing.usid import nic_address
+from octoctl.routing.usid import nic_address_bytes
 from octoctl.units import NEVER, WIRE_OVERHEAD_BYTES
-from octoplane.nic.events import Completed, NicCounters, Note
+from octoplane.nic.counters import NicCounters
+from octoplane.nic.events import Completed, Note
 from octoplane.nic.memory import Region
 from octoplane.nic.pause import QUANTUM_BYTES, PauseTimer, pause_quanta
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import QueuePair, Receiver, Sender, Timer
 from octoplane.wire.packet import Packet, Rejected, describe
 
-_FREE_TIME: Final = attrgetter("free_ps")
 _FIRST_KEY: Final = 0x1000
 _REJECTIONS_DESCRIBED: Final = 16
 _RETRY_BYTES: Final = 4096
@@ -41,7 +40,9 @@ class Nic:
     ) -> None:
         self.number = number
         self.name = f"nic{number}"
-        self.ports = ports
+        self.ports = list(ports)
+        for port in ports:
+            port.nic = number
         self.router = router
         self.udp_port = udp_port
         self.outputs = outputs
@@ -50,15 +51,19 @@ class Nic:
         self.receivers: dict[int, Receiver] = {}
         self.now_ps = 0
         self.deadline_ps = NEVER
+        # For a driver of many NICs: the deadline that it has in its queue.
+        self.booked_ps = NEVER
         self.usable_mask = (1 << len(ports)) - 1
-        self._address = nic_address(number).to_bytes(16, "big")
+        self._address = nic_address_bytes(number)
         self._frames = outputs.frames
         self._data_ports = list(ports)
         self._ready: list[Sender] = []
         self._transmit_ps = NEVER
         self._timers: list[tuple[int, int, Timer]] = []
+        self._timer_ps = NEVER  # The first of them.
         self._timers_armed = 0
-        self._keys_issued = 0
+        self._keys_issued = self._last_key = 0
+        self._last_region: Region | None = None
         self._pause_timer = PauseTimer(self._choose_data_ports)
 
     def register(self, region: Region) -> int:
@@ -67,6 +72,15 @@ class Nic:
         self._keys_issued += 1
         self.regions[key] = region
         return key
+
+    def deregister(self, key: int) -> None:
+        self.regions.pop(key, None)
+        self._last_region = None
+
+    def region(self, key: int) -> Region | None:
+        if key != self._last_key or self._last_region is None:
+            self._last_key, self._last_region = key, self.regions.get(key)
+        return self._last_region
 
     def qp(self, number: int) -> QueuePair:
         found = self.receivers[number]
@@ -96,15 +110,15 @@ class Nic:
     def advance(self, now: int) -> None:
         self.now_ps = now
         timers = self._timers
-        while timers and timers[0][0] <= now:
+        while self._timer_ps <= now:
             due_ps, _, timer = heappop(timers)
+            self._timer_ps = timers[0][0] if timers else NEVER
             if timer.timer_ps == due_ps:
                 timer.timer_ps = NEVER
                 timer.on_timer(now)
         if self._transmit_ps <= now:
             self._transmit_ps = self._transmit(now)
-        deadline = self._transmit_ps
-        self.deadline_ps = timers[0][0] if timers and timers[0][0] < deadline else deadline
+        self.deadline_ps = min(self._transmit_ps, self._timer_ps)
 
     def set_carrier(self, plane: int, up: bool) -> None:
         self.ports[plane].carrier = up
@@ -130,6 +144,7 @@ class Nic:
             timer.timer_ps = due_ps = max(due_ps, self.now_ps)
             self._timers_armed += 1
             heappush(self._timers, (due_ps, self._timers_armed, timer))
+            self._timer_ps = min(self._timer_ps, due_ps)
             self.deadline_ps = min(self.deadline_ps, due_ps)
 
     def set_ready(self, sender: Sender, ready: bool) -> None:
@@ -164,8 +179,7 @@ class Nic:
     def _transmit(self, now: int) -> int:
         """Offer each free port, the longest idle first. Returns when to do so again."""
         ready, ports = self._ready, self._data_ports
-        if len(ports) > 1:
-            ports.sort(key=_FREE_TIME)
+        _sort_by_free_time(ports)
         again_ps = NEVER
         for port in ports:
             if port.free_ps <= now:
@@ -184,3 +198,13 @@ class Nic:
             if port.free_ps < again_ps:
                 again_ps = port.free_ps
         return again_ps if ready else NEVER
+
+
+def _sort_by_free_time(ports: list[Port]) -> None:
+    """By insertion: compiled, that takes a fraction of the time of `list.sort` with a key."""
+    for first in range(1, len(ports)):
+        port, index = ports[first], first
+        while index and ports[index - 1].free_ps > port.free_ps:
+            ports[index] = ports[index - 1]
+            index -= 1
+        ports[index] = port

@@ -6,19 +6,8 @@ from octoctl.units import SECOND
 class Port:
     """`handle` is the driver's name for it, and goes out with each frame."""
 
-    __slots__ = (
-        "carrier",
-        "denied",
-        "free_ps",
-        "handle",
-        "paused_until_ps",
-        "plane",
-        "ps_per_byte",
-        "rate_bps",
-        "turn",
-    )
-
     def __init__(self, plane: int, handle: int, rate_bps: int) -> None:
+        self.nic = 0  # The NIC fills in its number.
         self.plane = plane
         self.handle = handle
         self.rate_bps = rate_bps

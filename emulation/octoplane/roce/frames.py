@@ -4,7 +4,7 @@ from struct import Struct
 from typing import Final
 
 from octoctl.routing import dscp
-from octoctl.routing.usid import mac, nic_address
+from octoctl.routing.usid import mac, nic_address_bytes
 from octoplane.wire import icrc
 from octoplane.wire.codes import DEFAULT_PKEY, PSN_MASK, UDP_PORT
 from octoplane.wire.path_header import HOP_LIMIT
@@ -50,7 +50,7 @@ class Framer:
     ) -> None:
         own_mac = mac(1 << 32 | plane << 24 | src)
         self._ethernet = (mac(gateway) << 64 | own_mac << 16 | 0x86DD).to_bytes(14, "big")
-        ends = (nic_address(number).to_bytes(16, "big") for number in (src, dst))
+        ends = (nic_address_bytes(number) for number in (src, dst))
         self._addresses = _ADDRESSES.pack(_UDP, HOP_LIMIT, *ends, source_port, UDP_PORT)
         self._peer_qp = peer_qp
 

@@ -5,15 +5,17 @@ clock runs belongs in a light module such as this.
 """
 
 from collections.abc import Callable
-from copy import copy
+from operator import attrgetter
 from pathlib import Path
 
 from octoctl.errors import InputError, LabError
-from octoplane.nic.events import NicCounters
+from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection, WriteRequest
 from octoplane.nic.transport import Transport
+
+_COUNTS = attrgetter(*COUNTER_NAMES)
 
 
 def register(nic: Nic, make: Callable[[], Region]) -> int:
@@ -21,12 +23,12 @@ def register(nic: Nic, make: Callable[[], Region]) -> int:
 
 
 def deregister(nic: Nic, key: int) -> None:
-    del nic.regions[key]
+    nic.deregister(key)
 
 
 def forget_regions(nic: Nic, keys: list[int]) -> None:
     for key in keys:
-        nic.regions.pop(key, None)
+        nic.deregister(key)
 
 
 def forget_qp(nic: Nic, qp: int) -> None:
@@ -79,6 +81,6 @@ def post_receives(nic: Nic, qp: int, count: int) -> None:
 
 
 def counters(nic: Nic) -> NicCounters:
-    snapshot = copy(nic.counters)
-    snapshot.plane_bytes = list(snapshot.plane_bytes)
+    snapshot = NicCounters(*_COUNTS(nic.counters))
+    snapshot.plane_bytes = list(nic.counters.plane_bytes)
     return snapshot

@@ -7,7 +7,7 @@ from typing import Any
 from octoctl.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.engine.core import Engine, OutageTotals
-from octoplane.nic.events import COUNTER_NAMES, NicCounters
+from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.runtime.service import Service

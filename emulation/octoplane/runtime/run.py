@@ -75,8 +75,8 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
 
 @contextmanager
 def _rare_collections() -> Iterator[None]:
-    """Packets make no reference cycles, yet those in flight would set off a scan of the heap
-    every few hundred."""
+    """Neither a fabric nor its packets make garbage cycles, yet they would set off a scan of
+    the heap every few hundred objects."""
     thresholds = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
@@ -87,7 +87,7 @@ def _rare_collections() -> Iterator[None]:
 
 def run_plan(plan: Plan, options: RunOptions) -> Result:
     started_s = time.monotonic()
-    with open_runtime(plan, options) as runtime:
+    with _rare_collections(), open_runtime(plan, options) as runtime:
         workloads = plan.workloads
         for workload in workloads:
             workload.prepare(runtime)
@@ -99,8 +99,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
                 unfinished.pop()
             return not unfinished
 
-        with _rare_collections():
-            runtime.run(done)
+        runtime.run(done)
         outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
     outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
     if options.directory is not None:

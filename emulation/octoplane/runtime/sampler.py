@@ -5,7 +5,7 @@ import math
 from octoctl.routing.usid import nic_address
 from octoctl.units import NEVER, NS, microseconds
 from octoplane.engine.core import Engine
-from octoplane.nic.events import COUNTER_NAMES, NicCounters
+from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime import nic_calls
 from octoplane.runtime.detail import Detail, topology
 from octoplane.runtime.runtime import Runtime

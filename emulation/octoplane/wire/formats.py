@@ -4,6 +4,8 @@ for what follows it."""
 from struct import Struct
 from typing import Final
 
+from librt.strings import BytesWriter, write_u16_be, write_u32_be, write_u64_be
+
 from octoplane.wire import codes
 from octoplane.wire.codes import DEFAULT_PKEY, PSN_MASK
 
@@ -30,7 +32,6 @@ def _after_bth(header: Struct) -> Struct:
     return Struct(_BTH + header.format[1:])
 
 
-_DATA: Final = _after_bth(DATA_TIMED)
 _ACK: Final = _after_bth(ACK)
 _SACK: Final = _after_bth(SACK)
 _NACK: Final = _after_bth(NACK)
@@ -38,11 +39,12 @@ _PROBE: Final = _after_bth(PROBE)
 _REQUEST: Final = _after_bth(ENDPOINT_REQUEST)
 _RESPONSE: Final = _after_bth(ENDPOINT_RESPONSE)
 
+_DATA_BYTES: Final = _after_bth(DATA_TIMED).size
 # Ethernet, two IPv6 headers, UDP and the ICRC.
-_AROUND_BYTES = 14 + 40 + 40 + 8 + 4
-DATA_OVERHEAD_BYTES: Final = _AROUND_BYTES + _DATA.size
+_AROUND_BYTES: Final = 14 + 40 + 40 + 8 + 4
+DATA_OVERHEAD_BYTES: Final = _AROUND_BYTES + _DATA_BYTES
 # The specification charges a packet its UDP length and 40 bytes.
-DATA_COST_BYTES: Final = 40 + 8 + _DATA.size + 4
+DATA_COST_BYTES: Final = 40 + 8 + _DATA_BYTES + 4
 
 
 def data(
@@ -59,11 +61,19 @@ def data(
     rkey: int,
     dmalen: int,
 ) -> bytes:
-    word = (flags | codes.FLAG_TIMESTAMP) << 24 | psn & PSN_MASK
-    return _DATA.pack(
-        opcode, pad << 4, DEFAULT_PKEY, dqp, word,
-        rqmsn & 0xFFFF, msn & 0xFFFF, timestamp, timestamp_format, va, rkey, dmalen,
-    )  # fmt: skip
+    """The BTH and `DATA_TIMED`, field by field, which compiles to plain stores."""
+    out = BytesWriter()
+    write_u32_be(out, opcode << 24 | pad << 20 | DEFAULT_PKEY)
+    write_u32_be(out, dqp)
+    write_u32_be(out, (flags | codes.FLAG_TIMESTAMP) << 24 | psn & PSN_MASK)
+    write_u16_be(out, rqmsn & 0xFFFF)
+    write_u16_be(out, msn & 0xFFFF)
+    write_u16_be(out, timestamp)
+    write_u16_be(out, timestamp_format)
+    write_u64_be(out, va)
+    write_u32_be(out, rkey)
+    write_u32_be(out, dmalen)
+    return out.getvalue()
 
 
 def ack(dqp: int, psn: int, syndrome: int, msn: int) -> bytes:

@@ -3,31 +3,32 @@
 
 from typing import Final
 
-from zlib_ng.zlib_ng import crc32
+from librt.strings import BytesWriter
+from zlib_ng import zlib_ng
 
-# IPv6, UDP and the first five bytes of the BTH.
-MASKED_BYTES: Final = 40 + 8 + 5
-
-_ONES: Final = int.from_bytes(
-    bytes.fromhex("0fffffff 0000 00ff") + bytes(32 + 6) + b"\xff\xff" + bytes(4) + b"\xff", "big"
-)
-_SEED: Final = crc32(b"\xff" * 8)
+_crc32: Final = zlib_ng.crc32
+_SEED: Final = _crc32(b"\xff" * 8)
 # What CRC-32 gives for any message followed by its own little-endian CRC.
 _RESIDUE: Final = 0x2144DF1C
+# A frame up to this long is read in one piece. It exceeds every masked byte's offset.
+_HEAD_BYTES: Final = 128
 
 
-def _crc_of_masked(headers: bytes) -> int:
-    masked = int.from_bytes(headers, "big") | _ONES
-    return crc32(masked.to_bytes(MASKED_BYTES, "big"), _SEED)
+def _crc(head: bytes, tail: bytes) -> int:
+    masked = BytesWriter()
+    masked.write(head)
+    masked[0] = head[0] | 0x0F
+    for at in (1, 2, 3, 7, 46, 47, 52):
+        masked[at] = 0xFF
+    crc = _crc32(masked.getvalue(), _SEED)
+    return _crc32(tail, crc) if tail else crc
 
 
 def compute(headers: bytes, start: int, payload: bytes) -> bytes:
     """The four bytes that end a packet whose inner IPv6 header is at `headers[start]`."""
-    rest = start + MASKED_BYTES
-    crc = crc32(headers[rest:], _crc_of_masked(headers[start:rest]))
-    return crc32(payload, crc).to_bytes(4, "little")
+    return _crc(headers[start:], payload).to_bytes(4, "little")
 
 
 def is_valid(frame: bytes, start: int, end: int) -> bool:
-    rest = start + MASKED_BYTES
-    return crc32(frame[rest:end], _crc_of_masked(frame[start:rest])) == _RESIDUE
+    middle = min(start + _HEAD_BYTES, end)
+    return _crc(frame[start:middle], frame[middle:end]) == _RESIDUE

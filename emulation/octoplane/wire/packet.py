@@ -3,6 +3,7 @@
 from struct import Struct
 from typing import Final
 
+from librt.strings import read_u16_be, read_u32_be
 from scapy.layers.l2 import Ether
 
 from octoctl.routing.dscp import TRIMMED, TRIMMED_LASTHOP
@@ -14,9 +15,8 @@ _UDP: Final = 17
 _IPV6_IN_IPV6: Final = 41
 _ROUTING: Final = 43
 _CE: Final = 3
-_FIRST: Final = Struct("!12xHH4xB")
-_INNER: Final = Struct("!2xHHBx16s16sHHH2xBB2xII")
-_SHORTEST: Final = 14 + _INNER.size
+# IPv6, UDP and the BTH.
+_INNER_BYTES: Final = 40 + 8 + 12
 
 
 class Rejected(Exception):
@@ -26,56 +26,49 @@ class Rejected(Exception):
 class Packet:
     """`frame[start:end]` is what follows the BTH, without padding or ICRC."""
 
-    __slots__ = (
-        "dscp", "dst", "end", "ev", "flags", "frame", "marked", "opcode", "psn", "qp", "src",
-        "start", "trimmed", "udp_length", "udp_port",
-    )  # fmt: skip
-
-    src: bytes
-    dst: bytes
-    udp_port: int
-    udp_length: int
-    opcode: int
-
     def __init__(self, frame: bytes) -> None:
         """Accepts packets with or without the outer header, and with or without an SRH."""
         size = len(frame)
-        if size < _SHORTEST:
+        if size < 14 + _INNER_BYTES:
             raise Rejected("too short")
-        ether_type, first_word, protocol = _FIRST.unpack_from(frame)
-        if ether_type != _IPV6:
+        if read_u16_be(frame, 12) != _IPV6:
             raise Rejected("not IPv6")
-        inner = 54
+        protocol, inner = frame[20], 54
         if protocol == _ROUTING:
             protocol = frame[inner]
             inner += 8 * frame[inner + 1] + 8
         elif protocol == _UDP:
             protocol, inner = _IPV6_IN_IPV6, 14
-        if protocol != _IPV6_IN_IPV6 or size < inner + _INNER.size:
+        if protocol != _IPV6_IN_IPV6 or size < inner + _INNER_BYTES:
             raise Rejected("no inner IPv6 packet")
-        (
-            label, length, protocol, self.src, self.dst,
-            source_port, self.udp_port, self.udp_length,
-            self.opcode, pad, qp, word,
-        ) = _INNER.unpack_from(frame, inner)  # fmt: skip
-        if protocol != _UDP:
+        if frame[inner + 6] != _UDP:
             raise Rejected("not UDP")
+        udp, bth = inner + 40, inner + 48
 
-        # Switches mark and trim in the outermost header.
-        self.dscp: int = first_word >> 6 & 0x3F
-        self.marked: bool = first_word >> 4 & 3 == _CE
-        self.trimmed = self.dscp in (TRIMMED, TRIMMED_LASTHOP)
         self.frame = frame
-        self.ev: int = label << 16 | source_port
-        self.qp: int = qp & PSN_MASK
-        self.flags: int = word >> 24
-        self.psn: int = word & PSN_MASK
-        self.start = inner + 60
+        # Switches mark and trim in the outermost header.
+        first_word: int = read_u16_be(frame, 14)
+        self.dscp = first_word >> 6 & 0x3F
+        self.marked = first_word >> 4 & 3 == _CE
+        self.trimmed = self.dscp in (TRIMMED, TRIMMED_LASTHOP)
+        self.src = frame[inner + 8 : inner + 24]
+        self.dst = frame[inner + 24 : udp]
+        label: int = read_u16_be(frame, inner + 2)
+        source_port: int = read_u16_be(frame, udp)
+        self.ev = label << 16 | source_port
+        self.udp_port: int = read_u16_be(frame, udp + 2)
+        self.udp_length: int = read_u16_be(frame, udp + 4)
+        self.opcode = frame[bth]
+        self.qp: int = read_u32_be(frame, bth + 4) & PSN_MASK
+        self.flags = frame[bth + 8]
+        self.psn: int = read_u32_be(frame, bth + 8) & PSN_MASK
+        self.start = bth + 12
+        self.end = size
         if self.trimmed:
-            self.end = size
             return
-        last = inner + 40 + length
-        self.end = last - 4 - (pad >> 4 & 3)
+        length: int = read_u16_be(frame, inner + 4)
+        last = udp + length
+        self.end = last - 4 - (frame[bth + 1] >> 4 & 3)
         if last > size or self.end < self.start:
             raise Rejected("wrong length")
         if not icrc.is_valid(frame, inner, last):

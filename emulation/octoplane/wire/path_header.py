@@ -1,35 +1,31 @@
 """Everything in front of the BTH, for one path."""
 
 from functools import cache
-from struct import Struct
 from typing import Final
 
+from librt.strings import BytesWriter, write_u16_be, write_u32_be
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrSegmentRouting
 from scapy.layers.l2 import Ether
 
 from octoctl.routing import dscp as classes
 from octoctl.routing.paths import ev_plane
-from octoctl.routing.usid import containers, mac, nic_address
+from octoctl.routing.usid import LOCATOR, USIDS_PER_CONTAINER, mac, nic_address_bytes
 from octoplane.wire import icrc
 
 HOP_LIMIT: Final = 255
 _ECN_CAPABLE: Final = 2
 _OUTER: Final = 14
-_PORTS: Final = Struct("!HH")
 
 
 @cache
-def _template(segments: int) -> tuple[bytes, Struct]:
-    """Scapy's headers for a path with this many SRH segments, and how to fill in a packet."""
+def _template(segments: int) -> bytes:
+    """Scapy's headers for a path with this many SRH segments."""
     unset = "00:00:00:00:00:00"
     headers = Ether(src=unset, dst=unset) / IPv6(src="::", dst="::", hlim=HOP_LIMIT)
     if segments:
         headers /= IPv6ExtHdrSegmentRouting(addresses=["::"] * segments, segleft=segments)
-    inner = IPv6(src="::", dst="::", hlim=HOP_LIMIT) / UDP(chksum=0)
-    template = bytes(headers / inner)
-    outer_rest = len(template) - _OUTER - 6 - 48
-    return template, Struct(f"!14sIH{outer_rest}sIH38sHxx")
+    return bytes(headers / IPv6(src="::", dst="::", hlim=HOP_LIMIT) / UDP(chksum=0))
 
 
 class PathHeader:
@@ -38,39 +34,64 @@ class PathHeader:
     A path of more than six uSIDs carries the rest in a reduced SRH.
     """
 
-    __slots__ = ("_ethernet", "_inner", "_inner_at", "_outer", "_pack", "_word", "ev", "plane")
-
     def __init__(
         self, *, src: int, dst: int, ev: int, usids: tuple[int, ...], udp_port: int
     ) -> None:
-        first, *later = (address.to_bytes(16, "big") for address in containers(usids))
-        template, layout = _template(len(later))
-        source, target = (nic_address(number).to_bytes(16, "big") for number in (src, dst))
         self.ev = ev
-        self.plane = ev_plane(ev)
-        self._pack = layout.pack
-        self._word = 6 << 28 | self.plane
-        self._inner_at = inner = len(template) - 48
-        own_mac = mac(1 << 32 | self.plane << 24 | src)
-        self._ethernet = (mac(usids[0]) << 48 | own_mac).to_bytes(12, "big") + template[12:_OUTER]
-        self._outer = template[_OUTER + 6 : _OUTER + 8] + source + first
-        if later:
-            self._outer += template[_OUTER + 40 : _OUTER + 48] + b"".join(reversed(later))
-        self._inner = template[inner + 6 : inner + 8] + source + target
-        self._inner += _PORTS.pack(ev & 0xFFFF, udp_port)
+        self.plane = plane = ev_plane(ev)
+        segments = (len(usids) - 1) // USIDS_PER_CONTAINER
+        template, source = _template(segments), nic_address_bytes(src)
+        inner = len(template) - 48
+        out = BytesWriter()
+        out.write(mac(usids[0]).to_bytes(6, "big"))
+        out.write(mac(1 << 32 | plane << 24 | src).to_bytes(6, "big"))
+        out.write(template[12 : _OUTER + 8])
+        out.write(source)
+        _write_container(out, usids, 0)
+        if segments:
+            out.write(template[_OUTER + 40 : _OUTER + 48])
+            for number in range(segments, 0, -1):
+                _write_container(out, usids, number)
+        out.write(template[inner : inner + 8])
+        out.write(source)
+        out.write(nic_address_bytes(dst))
+        write_u16_be(out, ev & 0xFFFF)
+        write_u16_be(out, udp_port)
+        out.write(template[inner + 44 :])
+        self._template = out.getvalue()
 
     def frame(
         self, dscp: int, transport: bytes, payload: bytes = b"", udp_length: int = 0
     ) -> bytes:
         """`udp_length` overrides the true one, as a trim NACK must."""
         length = 8 + len(transport) + len(payload) + 4
-        word = self._word | dscp << 22
+        version_and_class = 6 << 12 | dscp << 6
         if dscp != classes.CONTROL:
-            word |= _ECN_CAPABLE << 20
-        inner_at = self._inner_at
-        headers = self._pack(
-            self._ethernet, word, length + inner_at - _OUTER, self._outer,
-            word, length, self._inner, udp_length or length,
-        )  # fmt: skip
-        headers += transport
-        return b"".join((headers, payload, icrc.compute(headers, inner_at, payload)))
+            version_and_class |= _ECN_CAPABLE << 4
+        inner = len(self._template) - 48
+        out = BytesWriter()
+        out.write(self._template)
+        _patch_ipv6(out, _OUTER, version_and_class, self.plane, length + inner - _OUTER)
+        _patch_ipv6(out, inner, version_and_class, self.plane, length)
+        _patch(out, inner + 44, udp_length or length)
+        out.write(transport)
+        headers = out.getvalue()
+        return b"".join([headers, payload, icrc.compute(headers, inner, payload)])
+
+
+def _write_container(out: BytesWriter, usids: tuple[int, ...], number: int) -> None:
+    """An IPv6 address: the locator and the next six uSIDs."""
+    write_u32_be(out, LOCATOR)
+    for index in range(number * USIDS_PER_CONTAINER, (number + 1) * USIDS_PER_CONTAINER):
+        write_u16_be(out, usids[index] if index < len(usids) else 0)
+
+
+def _patch_ipv6(out: BytesWriter, at: int, version_and_class: int, label: int, length: int) -> None:
+    _patch(out, at, version_and_class)
+    _patch(out, at + 2, label)
+    _patch(out, at + 4, length)
+
+
+def _patch(out: BytesWriter, at: int, value: int) -> None:
+    out[at] = value >> 8
+    out[at + 1] = value & 0xFF

@@ -6,9 +6,11 @@
 API int64_t engine_add_wire(engine_t *engine, int64_t src, int64_t dst, int64_t rate_bps,
                             int64_t delay_ps, const char *name) {
     engine_enter(engine);
-    wire_t *wire = checked(calloc(1, sizeof *wire));
+    port_t *end = engine->ports.items[dst];
+    wire_t *wire = pool_take(&engine->pool, sizeof *wire);
     *wire = (wire_t){.id = engine->wires.count,
-                     .dst = engine->ports.items[dst],
+                     .dst = end,
+                     .to_python = !end->device && !end->ifindex,
                      .rate_bps = rate_bps,
                      .delay_ps = delay_ps,
                      .random = next_random(&engine->seed)};
@@ -27,10 +29,9 @@ API void engine_rewire(engine_t *engine, int64_t index, int64_t dst, const char 
     engine_leave(engine);
 }
 
-static void schedule_arrival(engine_t *engine, wire_t *wire) {
-    bool to_python = !wire->dst->device && !wire->dst->ifindex;
-    schedule(engine, to_python ? &engine->nic_arrivals : &engine->events,
-             wire->flight.head->arrives_ps, ARRIVE, wire);
+static void schedule_arrival(engine_t *engine, wire_t *wire, int64_t time_ps) {
+    schedule(engine, wire->to_python ? &engine->nic_arrivals : &engine->events, time_ps, ARRIVE,
+             wire, wire->flight.head);
 }
 
 /* Lets an outage try to kill a frame. Every outage that hits it counts it; the wire, once. */
@@ -69,25 +70,26 @@ void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame) {
     for (size_t i = 0; i < wire->outages.count; i++)
         if (!wire->outages.items[i]->over) strike(engine, wire, wire->outages.items[i], frame);
     if (frame->dead) {
-        frame_free(frame);
+        frame_free(engine, frame);
         return;
     }
     if (wire->outages.count) note_restored(engine, wire, frame);
 
-    frame->arrives_ps =
+    int64_t arrives_ps =
         engine->now_ps + serialisation_ps(frame->length, wire->rate_bps) + wire->delay_ps;
-    if (wire->flight.count && frame->arrives_ps < wire->flight.tail->arrives_ps)
-        frame->arrives_ps = wire->flight.tail->arrives_ps;
+    if (arrives_ps > wire->last_arrives_ps) wire->last_arrives_ps = arrives_ps;
+    frame->arrives_ps = wire->last_arrives_ps;
+    if (wire->flight.count) wire->flight.tail->next_arrives_ps = frame->arrives_ps;
     fifo_push(&wire->flight, frame);
-    if (wire->flight.count == 1) schedule_arrival(engine, wire);
+    if (wire->flight.count == 1) schedule_arrival(engine, wire, frame->arrives_ps);
 }
 
 /* The frame at the far end of a wire, or NULL if it was killed on the way. */
 frame_t *cable_leave(engine_t *engine, wire_t *wire) {
     frame_t *frame = fifo_pop(&wire->flight);
-    if (wire->flight.count) schedule_arrival(engine, wire);
+    if (wire->flight.count) schedule_arrival(engine, wire, frame->next_arrives_ps);
     if (!frame->dead) return frame;
-    frame_free(frame);
+    frame_free(engine, frame);
     return NULL;
 }
 

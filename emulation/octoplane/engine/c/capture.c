@@ -79,7 +79,7 @@ API int64_t engine_take_watched(engine_t *engine, slot_t *slots, uint8_t *data) 
     for (frame_t *copy; count < BATCH_FRAMES && (copy = fifo_pop(&engine->watched));) {
         slots[count++] = (slot_t){copy->born_ps, copy->packet.ingress_port, copy->length};
         data = mempcpy(data, copy->data, copy->length);
-        frame_free(copy);
+        frame_free(engine, copy);
     }
     engine_leave(engine);
     return count;
@@ -87,7 +87,7 @@ API int64_t engine_take_watched(engine_t *engine, slot_t *slots, uint8_t *data) 
 
 void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame) {
     if (wire->watched && engine->watched.count < MOST_WATCHED) {
-        frame_t *copy = frame_new(frame->data, frame->length);
+        frame_t *copy = frame_new(engine, frame->data, frame->length);
         copy->born_ps = engine->now_ps;
         copy->packet.ingress_port = wire->id;
         fifo_push(&engine->watched, copy);

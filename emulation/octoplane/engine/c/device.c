@@ -15,7 +15,8 @@ API int64_t engine_add_device(engine_t *engine) {
 }
 
 /* Puts new headers in front of a frame's payload, moving the frame only if they do not fit. */
-static frame_t *deparse(frame_t *frame, const uint8_t *headers, uint32_t header_bytes) {
+static frame_t *deparse(engine_t *engine, frame_t *frame, const uint8_t *headers,
+                        uint32_t header_bytes) {
     uint8_t *payload = frame->data + frame->packet.parsed;
     uint32_t length = header_bytes + frame->length - frame->packet.parsed;
     uint32_t truncate = frame->packet.truncate;
@@ -23,10 +24,10 @@ static frame_t *deparse(frame_t *frame, const uint8_t *headers, uint32_t header_
     if (length > MAX_FRAME_BYTES) length = MAX_FRAME_BYTES;
     if (header_bytes > length) header_bytes = length;
     if (header_bytes > payload - frame->storage) {
-        frame_t *moved = frame_new(NULL, length);
+        frame_t *moved = frame_new(engine, NULL, length);
         moved->born_ps = frame->born_ps;
         memcpy(moved->data + header_bytes, payload, length - header_bytes);
-        frame_free(frame);
+        frame_free(engine, frame);
         frame = moved;
     } else {
         frame->data = payload - header_bytes;
@@ -57,13 +58,12 @@ static bool transmit(engine_t *engine, port_t *port, bool paused) {
     uint8_t headers[MAX_HEADER_BYTES];
     device_t *device = port->device;
     int header_bytes = device->pipeline->egress(&device->state, &frame->packet, frame->phv, headers);
-    free(frame->phv);
-    frame->phv = NULL;
+    frame_free_phv(engine, frame);
     if (header_bytes < 0) {
-        frame_free(frame);
+        frame_free(engine, frame);
         return true;
     }
-    put_on_wire(engine, port, deparse(frame, headers, header_bytes));
+    put_on_wire(engine, port, deparse(engine, frame, headers, header_bytes));
     return true;
 }
 
@@ -77,7 +77,8 @@ void device_plan(engine_t *engine, port_t *port) {
     if (due_ps < port->free_ps) due_ps = port->free_ps;
     if (due_ps < engine->now_ps) due_ps = engine->now_ps;
     if (due_ps < port->wake_ps)
-        schedule(engine, &engine->events, port->wake_ps = due_ps, DEQUEUE, port);
+        schedule(engine, &engine->events, port->wake_ps = due_ps, DEQUEUE, port,
+                 port->queues[DATA_PRIORITY].head);
 }
 
 static void serve(engine_t *engine, port_t *port) {
@@ -96,7 +97,7 @@ void device_dequeue(engine_t *engine, port_t *port) {
 
 void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
     if (port->pause.xoff && pause_receive(engine, port, frame)) {
-        frame_free(frame);
+        frame_free(engine, frame);
         return;
     }
     device_t *device = port->device;
@@ -109,11 +110,12 @@ void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
                          .egress_port = DROP_PORT,
                          .ingress_us = engine->now_ps / PS_PER_US};
     if (device->pipeline) {
-        frame->phv = checked(malloc(device->pipeline->phv_bytes));
+        frame->phv_bytes = device->pipeline->phv_bytes;
+        frame->phv = pool_take(&engine->pool, frame->phv_bytes);
         device->pipeline->ingress(&device->state, packet, frame->phv);
     }
     if (packet->egress_port >= device->ports.count || packet->priority >= PRIORITIES) {
-        frame_free(frame);
+        frame_free(engine, frame);
         return;
     }
     port_t *out = device->ports.items[packet->egress_port];
@@ -136,9 +138,10 @@ API void device_flush(engine_t *engine, int64_t device) {
     engine_leave(engine);
 }
 
-void device_unload(device_t *device) {
+void device_unload(engine_t *engine, device_t *device) {
     if (!device->pipeline) return;
-    for (uint32_t i = 0; i < device->pipeline->tables; i++) table_clear(&device->state.tables[i]);
+    for (uint32_t i = 0; i < device->pipeline->tables; i++)
+        table_clear(engine, &device->state.tables[i]);
     free(device->state.tables);
     free(device->state.counters);
     free(device->state.registers);
@@ -150,7 +153,7 @@ API void device_load(engine_t *engine, int64_t index, const pipeline_t *pipeline
     engine_enter(engine);
     device_t *device = engine->devices.items[index];
     flush(engine, device);
-    device_unload(device);
+    device_unload(engine, device);
     if ((device->pipeline = pipeline)) {
         state_t *state = &device->state;
         state->tables = checked(calloc(pipeline->tables + 1, sizeof *state->tables));

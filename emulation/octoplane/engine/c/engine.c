@@ -12,7 +12,7 @@ API engine_t *engine_new(uint64_t seed) {
 API int64_t engine_add_port(engine_t *engine, int64_t device, int64_t rate_bps, int64_t ifindex,
                             int64_t is_nic) {
     engine_enter(engine);
-    port_t *port = checked(calloc(1, sizeof *port));
+    port_t *port = pool_take(&engine->pool, sizeof *port);
     *port = (port_t){.id = engine->ports.count,
                      .rate_bps = rate_bps,
                      .ifindex = ifindex,
@@ -36,9 +36,9 @@ API int64_t engine_add_port(engine_t *engine, int64_t device, int64_t rate_bps, 
 /* Queues frames that NIC ports will send, each at its slot's time. */
 API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count, const uint8_t *data) {
     for (const slot_t *slot = slots; slot < slots + count; data += slot++->length) {
-        frame_t *frame = frame_new(data, slot->length);
+        frame_t *frame = frame_new(engine, data, slot->length);
         frame->port = engine->ports.items[slot->port];
-        schedule(engine, &engine->events, slot->time_ps, INPUT, frame);
+        schedule(engine, &engine->events, slot->time_ps, INPUT, frame, frame);
     }
 }
 
@@ -52,7 +52,7 @@ API int64_t engine_collect(engine_t *engine, int64_t limit_ps, slot_t *slots, ui
         if (!frame) continue;
         slots[count++] = (slot_t){frame->arrives_ps, wire->dst->id, frame->length};
         data = mempcpy(data, frame->data, frame->length);
-        frame_free(frame);
+        frame_free(engine, frame);
     }
     return count;
 }
@@ -64,8 +64,8 @@ API int64_t engine_run(engine_t *engine, int64_t limit_ps) {
     return event < arrival ? event : arrival;
 }
 
-static void free_frames(fifo_t *fifo) {
-    while (fifo->count) frame_free(fifo_pop(fifo));
+static void free_frames(engine_t *engine, fifo_t *fifo) {
+    while (fifo->count) frame_free(engine, fifo_pop(fifo));
 }
 
 #define FREE_ALL(array)                                                \
@@ -77,21 +77,27 @@ static void free_frames(fifo_t *fifo) {
 API void engine_free(engine_t *engine) {
     engine_stop(engine);
     for (size_t i = 0; i < engine->events.count; i++)
-        if ((engine->events.items[i].order & 3) == INPUT) frame_free(engine->events.items[i].subject);
+        if ((engine->events.items[i].order & 3) == INPUT)
+            frame_free(engine, engine->events.items[i].subject);
     for (size_t i = 0; i < engine->ports.count; i++)
         for (int priority = 0; priority < PRIORITIES; priority++)
-            free_frames(&engine->ports.items[i]->queues[priority]);
+            free_frames(engine, &engine->ports.items[i]->queues[priority]);
     for (size_t i = 0; i < engine->wires.count; i++) {
-        free_frames(&engine->wires.items[i]->flight);
+        free_frames(engine, &engine->wires.items[i]->flight);
         free(engine->wires.items[i]->outages.items);
     }
     for (size_t i = 0; i < engine->devices.count; i++) {
-        device_unload(engine->devices.items[i]);
+        device_unload(engine, engine->devices.items[i]);
         free(engine->devices.items[i]->ports.items);
     }
-    free_frames(&engine->watched);
-    FREE_ALL(engine->ports);
-    FREE_ALL(engine->wires);
+    free_frames(engine, &engine->watched);
+    for (size_t i = 0; i < engine->ports.count; i++)
+        pool_give(&engine->pool, engine->ports.items[i], sizeof(port_t));
+    for (size_t i = 0; i < engine->wires.count; i++)
+        pool_give(&engine->pool, engine->wires.items[i], sizeof(wire_t));
+    pool_free(&engine->pool);
+    free(engine->ports.items);
+    free(engine->wires.items);
     FREE_ALL(engine->devices);
     FREE_ALL(engine->outages);
     if (engine->capture) fclose(engine->capture);

@@ -25,7 +25,9 @@ enum {
     WIRE_OVERHEAD_BYTES = 24,
     MAX_FRAME_BYTES = 16384,
     PAUSE_BYTES = 60,
-    BATCH_FRAMES = 64,
+    BATCH_FRAMES = 32,
+    CACHE_LINE_BYTES = 64,
+    POOL_SIZES = 128,
 };
 
 /* A growing array. */
@@ -40,13 +42,20 @@ enum {
         (array).items[(array).count++] = __VA_ARGS__;                                       \
     } while (0)
 
+typedef struct {
+    void *spare[POOL_SIZES]; /* lists of free blocks, by their size in cache lines */
+    ARRAY(uint8_t *) slabs;
+    size_t room; /* left in the last slab */
+} pool_t;
+
 typedef struct frame {
     struct frame *next;
+    int64_t next_arrives_ps; /* a copy, which spares a visit to the next frame */
     struct port *port;  /* where it enters the engine, then each switch */
     int64_t arrives_ps; /* at the end of the wire that it is on */
     int64_t born_ps;    /* when a NIC sent it */
     uint8_t *data;
-    uint32_t length;
+    uint32_t length, block_bytes, phv_bytes;
     bool dead; /* killed in flight */
     packet_t packet;
     void *phv;
@@ -86,9 +95,9 @@ typedef struct {
 
 typedef struct wire {
     uint32_t id, capture_id;
-    bool watched;
+    bool watched, to_python;
     port_t *dst;
-    int64_t rate_bps, delay_ps;
+    int64_t rate_bps, delay_ps, last_arrives_ps;
     uint64_t random;
     fifo_t flight;
     ARRAY(struct outage *) outages; /* in force, or over and awaiting their first data */
@@ -118,6 +127,7 @@ typedef struct {
     int64_t time_ps;
     uint64_t order; /* ties run in the order scheduled; the low two bits are the kind */
     void *subject;
+    const frame_t *frame; /* likely to be touched, so fetched ahead; never read through */
 } event_t;
 
 typedef ARRAY(event_t) heap_t;
@@ -154,6 +164,7 @@ typedef struct {
     pthread_mutex_t lock;
     int64_t now_ps;
     uint64_t seed, order;
+    pool_t pool;
     heap_t events, nic_arrivals;
     ARRAY(port_t *) ports;
     ARRAY(wire_t *) wires;
@@ -180,13 +191,20 @@ static inline int64_t serialisation_ps(uint32_t length, int64_t rate_bps) {
     return (int64_t)(length + WIRE_OVERHEAD_BYTES) * 8000000000000 / rate_bps;
 }
 
-/* events.c */
+/* pool.c */
 void *checked(void *allocation);
-frame_t *frame_new(const uint8_t *data, uint32_t length);
-void frame_free(frame_t *frame);
+void *pool_take(pool_t *pool, size_t bytes);
+void pool_give(pool_t *pool, void *block, size_t bytes);
+void pool_free(pool_t *pool);
+
+/* events.c */
+frame_t *frame_new(engine_t *engine, const uint8_t *data, uint32_t length);
+void frame_free_phv(engine_t *engine, frame_t *frame);
+void frame_free(engine_t *engine, frame_t *frame);
 void fifo_push(fifo_t *fifo, frame_t *frame);
 frame_t *fifo_pop(fifo_t *fifo);
-void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject);
+void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject,
+              const frame_t *frame);
 int64_t next_time(const heap_t *heap);
 event_t pop_event(heap_t *heap);
 void run_before(engine_t *engine, int64_t limit_ps);
@@ -206,7 +224,7 @@ void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame);
 void device_receive(engine_t *engine, port_t *port, frame_t *frame);
 void device_dequeue(engine_t *engine, port_t *port);
 void device_plan(engine_t *engine, port_t *port);
-void device_unload(device_t *device);
+void device_unload(engine_t *engine, device_t *device);
 
 /* pause.c */
 bool is_pause(const frame_t *frame);
@@ -215,7 +233,7 @@ void pause_count(engine_t *engine, port_t *port, int frames);
 frame_t *pause_frame(engine_t *engine, port_t *port);
 
 /* table.c */
-void table_clear(table_t *table);
+void table_clear(engine_t *engine, table_t *table);
 
 /* tap.c */
 int64_t tap_now_ps(const tap_t *tap);

@@ -1,26 +1,24 @@
 /* Frames, queues and the event loop. */
 #include "engine.h"
 
-enum { HEADROOM_BYTES = 32 };
+enum { HEADROOM_BYTES = 32, FETCHED_BYTES = sizeof(frame_t) + 192 };
 
-void *checked(void *allocation) {
-    if (!allocation) {
-        fputs("octoplane: out of memory\n", stderr);
-        exit(1);
-    }
-    return allocation;
-}
-
-frame_t *frame_new(const uint8_t *data, uint32_t length) {
-    frame_t *frame = checked(malloc(sizeof *frame + HEADROOM_BYTES + length));
-    *frame = (frame_t){.data = frame->storage + HEADROOM_BYTES, .length = length};
+frame_t *frame_new(engine_t *engine, const uint8_t *data, uint32_t length) {
+    uint32_t bytes = sizeof(frame_t) + HEADROOM_BYTES + length;
+    frame_t *frame = pool_take(&engine->pool, bytes);
+    *frame = (frame_t){.data = frame->storage + HEADROOM_BYTES, .length = length, .block_bytes = bytes};
     if (data) memcpy(frame->data, data, length);
     return frame;
 }
 
-void frame_free(frame_t *frame) {
-    free(frame->phv);
-    free(frame);
+void frame_free_phv(engine_t *engine, frame_t *frame) {
+    if (frame->phv) pool_give(&engine->pool, frame->phv, frame->phv_bytes);
+    frame->phv = NULL;
+}
+
+void frame_free(engine_t *engine, frame_t *frame) {
+    frame_free_phv(engine, frame);
+    pool_give(&engine->pool, frame, frame->block_bytes);
 }
 
 void fifo_push(fifo_t *fifo, frame_t *frame) {
@@ -39,32 +37,42 @@ frame_t *fifo_pop(fifo_t *fifo) {
     return frame;
 }
 
-static bool earlier(const event_t *a, const event_t *b) {
-    return a->time_ps < b->time_ps || (a->time_ps == b->time_ps && a->order < b->order);
-}
+static value_t rank(const event_t *event) { return (value_t)(event->time_ps + NEVER) << 64 | event->order; }
 
-void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject) {
+void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject,
+              const frame_t *frame) {
     if (kind == INPUT && time_ps < engine->now_ps) time_ps = engine->now_ps;
-    event_t event = {time_ps, engine->order++ << 2 | kind, subject};
+    event_t event = {time_ps, engine->order++ << 2 | kind, subject, frame};
     APPEND(*heap, event);
     size_t at = heap->count - 1;
-    for (; at && earlier(&event, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at && rank(&event) < rank(&heap->items[(at - 1) / 2]); at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];
     heap->items[at] = event;
 }
 
 int64_t next_time(const heap_t *heap) { return heap->count ? heap->items[0].time_ps : NEVER; }
 
+/* A large fabric has far more frames in flight than the cache holds. Unless it is inlined, GCC
+ * drops a function that only prefetches. */
+static inline __attribute__((always_inline)) void fetch_ahead(const event_t *event) {
+    __builtin_prefetch(event->subject);
+    __builtin_prefetch((char *)event->subject + CACHE_LINE_BYTES);
+    if (event->frame)
+        for (size_t at = 0; at < FETCHED_BYTES; at += CACHE_LINE_BYTES)
+            __builtin_prefetch((const char *)event->frame + at);
+}
+
 event_t pop_event(heap_t *heap) {
-    event_t first = heap->items[0], last = heap->items[--heap->count];
+    event_t *items = heap->items, first = items[0], last = items[--heap->count];
     size_t at = 0, child;
     while ((child = 2 * at + 1) < heap->count) {
-        if (child + 1 < heap->count && earlier(&heap->items[child + 1], &heap->items[child])) child++;
-        if (!earlier(&heap->items[child], &last)) break;
-        heap->items[at] = heap->items[child];
+        child += rank(&items[child + 1]) < rank(&items[child]); /* at worst `last` itself */
+        if (rank(&items[child]) >= rank(&last)) break;
+        items[at] = items[child];
+        if (at == 1 || at == 2) fetch_ahead(&items[at]);
         at = child;
     }
-    heap->items[at] = last;
+    items[at] = last;
     return first;
 }
 

@@ -67,5 +67,5 @@ frame_t *pause_frame(engine_t *engine, port_t *port) {
     pause->tell_ps = NEVER;
     if (pause->asking) pause->tell_ps = engine->now_ps + quanta_ps(MOST_QUANTA / 2, port->rate_bps);
     engine->pace.pauses_sent++;
-    return frame_new(data, PAUSE_BYTES);
+    return frame_new(engine, data, PAUSE_BYTES);
 }

@@ -13,7 +13,8 @@ enum { DROP_PORT = 511, TABLE_BUCKETS = 256, MAX_HEADER_BYTES = 4096 };
 typedef struct entry {
     struct entry *next;
     int32_t priority;
-    int32_t action;
+    int16_t action;
+    uint16_t bytes;
     value_t *mask;
     value_t *params;
     value_t key[];
@@ -82,10 +83,20 @@ static inline const entry_t *table_lookup(const table_t *table, const value_t *k
     return NULL;
 }
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Octoplane needs a little-endian machine");
+
+static inline __attribute__((always_inline)) value_t swap_bytes(value_t value) {
+    return (value_t)__builtin_bswap64(value) << 64 | __builtin_bswap64(value >> 64);
+}
+
 /* Big-endian bit fields. Offsets and widths are constants, so these fold to a few loads. */
 static inline __attribute__((always_inline)) value_t get_bits(const uint8_t *data,
                                                               unsigned offset, unsigned width) {
     value_t value = 0;
+    if (offset % 8 == 0 && width % 8 == 0) {
+        memcpy((uint8_t *)&value + sizeof value - width / 8, data + offset / 8, width / 8);
+        return swap_bytes(value);
+    }
 #pragma GCC unroll 17
     for (unsigned done = 0; done < width;) {
         unsigned skip = (offset + done) % 8, room = 8 - skip;
@@ -99,6 +110,11 @@ static inline __attribute__((always_inline)) value_t get_bits(const uint8_t *dat
 /* Fields must be written in order: the first bits of a byte clear the rest. */
 static inline __attribute__((always_inline)) void put_bits(uint8_t *data, unsigned offset,
                                                            unsigned width, value_t value) {
+    if (offset % 8 == 0 && width % 8 == 0) {
+        value = swap_bytes(value);
+        memcpy(data + offset / 8, (uint8_t *)&value + sizeof value - width / 8, width / 8);
+        return;
+    }
 #pragma GCC unroll 17
     for (unsigned done = 0; done < width;) {
         unsigned skip = (offset + done) % 8, room = 8 - skip;

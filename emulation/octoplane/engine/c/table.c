@@ -1,19 +1,24 @@
 /* Changes to a switch's match-action tables. Python has checked them against the program. */
 #include "engine.h"
 
-void table_clear(table_t *table) {
+static void entry_free(engine_t *engine, entry_t *entry) {
+    if (entry) pool_give(&engine->pool, entry, entry->bytes);
+}
+
+void table_clear(engine_t *engine, table_t *table) {
     for (int bucket = 0; bucket < TABLE_BUCKETS; bucket++)
-        for (entry_t *entry; (entry = table->buckets[bucket]); free(entry))
+        for (entry_t *entry; (entry = table->buckets[bucket]); entry_free(engine, entry))
             table->buckets[bucket] = entry->next;
-    free(table->fallback);
+    entry_free(engine, table->fallback);
 }
 
 /* `values` holds the key, then its masks, then the action's parameters: 16 bytes each. */
-static entry_t *entry_new(const table_t *table, const uint8_t *values, int64_t bytes,
-                          int64_t priority, int64_t action) {
-    entry_t *entry = checked(malloc(sizeof *entry + bytes));
+static entry_t *entry_new(engine_t *engine, const table_t *table, const uint8_t *values,
+                          int64_t bytes, int64_t priority, int64_t action) {
+    entry_t *entry = pool_take(&engine->pool, sizeof *entry + bytes);
     *entry = (entry_t){.priority = priority,
                        .action = action,
+                       .bytes = sizeof *entry + bytes,
                        .mask = entry->key + table->fields,
                        .params = entry->key + 2 * table->fields};
     memcpy(entry->key, values, bytes);
@@ -25,20 +30,20 @@ API void device_set_entry(engine_t *engine, int64_t device, int64_t index, const
                           int64_t bytes, int64_t priority, int64_t action) {
     engine_enter(engine);
     table_t *table = &engine->devices.items[device]->state.tables[index];
-    entry_t *entry = entry_new(table, values, bytes, priority, action);
+    entry_t *entry = entry_new(engine, table, values, bytes, priority, action);
     entry_t **link = &table->buckets[table_bucket(table, entry->key)];
     while (*link && (*link)->priority >= priority) {
         entry_t *old = *link;
         if (old->priority == priority &&
             !memcmp(old->key, entry->key, 2 * table->fields * sizeof(value_t))) {
             *link = old->next;
-            free(old);
+            entry_free(engine, old);
         } else {
             link = &old->next;
         }
     }
     if (action < 0) {
-        free(entry);
+        entry_free(engine, entry);
     } else {
         entry->next = *link;
         *link = entry;
@@ -50,7 +55,7 @@ API void device_set_default(engine_t *engine, int64_t device, int64_t index, con
                             int64_t bytes, int64_t action) {
     engine_enter(engine);
     table_t *table = &engine->devices.items[device]->state.tables[index];
-    free(table->fallback);
-    table->fallback = entry_new(table, values, bytes, 0, action);
+    entry_free(engine, table->fallback);
+    table->fallback = entry_new(engine, table, values, bytes, 0, action);
     engine_leave(engine);
 }

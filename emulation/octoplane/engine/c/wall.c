@@ -37,7 +37,7 @@ void wall_output(engine_t *engine, port_t *port, frame_t *frame) {
     note_lateness(engine, wall_ps - engine->now_ps);
     engine->pace.sent++;
     tap_write(engine->tap, port->ifindex, frame->data, frame->length);
-    frame_free(frame);
+    frame_free(engine, frame);
 }
 
 static void catch_up(engine_t *engine) {
@@ -46,9 +46,9 @@ static void catch_up(engine_t *engine) {
     for (const uint8_t *data; (data = tap_peek(engine->tap, &slot)); tap_release(engine->tap)) {
         if ((size_t)slot.port >= engine->by_ifindex.count || !engine->by_ifindex.items[slot.port])
             continue;
-        frame_t *frame = frame_new(data, slot.length);
+        frame_t *frame = frame_new(engine, data, slot.length);
         frame->port = engine->by_ifindex.items[slot.port];
-        schedule(engine, &engine->events, slot.time_ps, INPUT, frame);
+        schedule(engine, &engine->events, slot.time_ps, INPUT, frame, frame);
     }
     run_before(engine, wall_ps + 1);
 }

@@ -12,9 +12,10 @@ from octoctl.routing.tables import QueuePolicy
 from octoctl.topology.fabric import Fabric
 from octoctl.units import serialisation_ps
 from octoplane.mrc.congestion import CongestionControl, PathProfile
-from octoplane.mrc.ev import EvPolicy
+from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc
 from octoplane.mrc.options import TIMEOUT_UNIT_PS, UNLIMITED_RETRIES, MrcOptions
+from octoplane.mrc.rotation import Rotation
 from octoplane.mrc.transport import MrcTransport
 from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
 from octoplane.scenario.plugin import Plugin
@@ -25,7 +26,7 @@ from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 _MOST_PACKETS = 100_000
 _LEAST_QUEUE_PACKETS = 8
 _CLOS_QUEUES = 3
-_CONTROLLERS = {"nscc": Nscc, "none": CongestionControl}
+_CONTROLLERS: dict[str, type[Nscc | CongestionControl]] = {"nscc": Nscc, "none": CongestionControl}
 
 
 def _power_of_two(mtu: int) -> int:
@@ -109,12 +110,12 @@ class MrcSpec(TransportSpec):
             raise InputError(f"ecn_min ({ecn_min}) must be below ecn_max ({ecn_max})")
         return QueuePolicy(depth, self.trimming, ecn_min, ecn_max)
 
-    def _controller(self, directory: Path) -> Callable[[PathProfile], CongestionControl]:
+    def _controller(self, directory: Path) -> Callable[[PathProfile], Nscc | CongestionControl]:
         return _CONTROLLERS.get(self.cc.lower()) or Plugin.find(
             self.cc, directory, CongestionControl
         )
 
-    def _policy(self, directory: Path) -> Callable[[], EvPolicy]:
+    def _policy(self, directory: Path) -> Callable[[], Rotation | EvPolicy]:
         if self.ev_policy.lower() == "spray":
-            return EvPolicy
+            return Rotation
         return Plugin.find(self.ev_policy, directory, EvPolicy)

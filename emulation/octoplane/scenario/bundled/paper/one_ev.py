@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from octoplane.mrc.ev import Ev, EvPolicy
+from octoplane import Ev, EvPolicy
 
 
 class OneEv(EvPolicy):
