@@ -15,6 +15,7 @@ from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.units import NEVER
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.backends.wiring import lay_out
 from octoplane.engine.batch import BATCH_FRAMES, Timed
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic
@@ -34,15 +35,7 @@ class VirtualBackend(Backend):
         self._pipeline = pipeline_for(blueprint.program.bmv2_json)
         self._engine = engine = Engine(blueprint.seed, capture_fd)
         self._devices = {switch: Device(engine) for switch in fabric.switches}
-        # A port has the number of the wire that leaves it.
-        pause = blueprint.pause
-        for wire in fabric.wires:
-            device = self._devices.get(wire.src.node)
-            engine.add_port(device=device.index if device else -1, rate_bps=wire.rate_bps)
-            if device and pause:
-                engine.set_pause(wire.index, pause.xoff, pause.xon)
-        for wire in fabric.wires:
-            engine.add_wire(wire, wire.index, fabric.reverse(wire).index)
+        lay_out(engine, blueprint, self._devices)
         for switch in fabric.switches:
             self._program(switch)
         self._nics = [

@@ -53,9 +53,6 @@ class Pace(NamedTuple):
     total_late_ps: int = 0
     worst_late_ps: int = 0
     in_flight: int = 0
-    # Pause frames at switch ports, which the P4 program's counters leave out.
-    pauses_received: int = 0
-    pauses_sent: int = 0
 
 
 class Engine:
@@ -119,9 +116,14 @@ class Engine:
         """Step virtual time. Returns when the next event is due."""
         return int(self.c.engine_run(self.handle, before_ps))
 
-    def start(self, tap: Tap, timed_dscp: int = -1) -> None:
-        """Follow the tap's wall clock from now on, in a thread."""
-        _check("start the engine", self.c.engine_start(self.handle, tap.handle, timed_dscp))
+    def start(self, tap: Tap, lag_ps: int, nap_ps: int, timed_dscp: int) -> None:
+        """Follow the tap's wall clock from now on, in a thread. See c/wall.c."""
+        failure = self.c.engine_start(self.handle, tap.handle, lag_ps, nap_ps, timed_dscp)
+        _check("start the engine", failure)
+
+    def mirror(self) -> None:
+        """Copy the frames of the engine's switch ports to their interfaces from now on."""
+        self.c.engine_mirror(self.handle)
 
     def impair(self, outage: int, wires: Sequence[int], loss: float) -> None:
         assert outage == self._outages, "outages are numbered in the order they begin"

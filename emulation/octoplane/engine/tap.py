@@ -25,10 +25,10 @@ class Tap:
         self._c.tap_set_clock(self.handle, epoch_ns, slowdown)
 
     def receive(self) -> list[Timed]:
-        """One batch, stamped with the kernel's arrival times. It does not wait."""
+        """One batch, with the times at which its frames were due. It does not wait."""
         return self._inbox.unpack(self._c.tap_receive(self.handle, *self._inbox.pointers))
 
     def send(self, frames: list[Timed]) -> None:
-        """Send at once, whatever the times say."""
+        """Send at once. The times go along, for the relay to keep."""
         slots, blob = pack(frames)
         self._c.tap_send(self.handle, slots, len(frames), blob)

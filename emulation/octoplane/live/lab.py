@@ -21,7 +21,6 @@ from octoplane.live.traffic import Traffic
 from octoplane.mrc.control import ev_states
 from octoplane.mrc.transport import MrcTransport
 from octoplane.nic.counters import COUNTER_NAMES
-from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import nic_totals
 from octoplane.scenario.document import Document

@@ -74,6 +74,7 @@ class Nic:
         return key
 
     def deregister(self, key: int) -> None:
+        """The only safe way to remove a region, since `region` remembers the last."""
         self.regions.pop(key, None)
         self._last_region = None
 

@@ -86,7 +86,7 @@ class Responder:
         if opening:
             address, rkey, left = packet.read(frames.RETH)
             start += frames.RETH.size
-            region, self._message_bytes = self._nic.regions.get(rkey), left
+            region, self._message_bytes = self._nic.region(rkey), left
             # An empty write touches no memory, and so needs no key.
             if left and (region is None or address + left > region.size):
                 return codes.SYNDROME_ACCESS_ERROR

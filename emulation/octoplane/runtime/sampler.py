@@ -100,11 +100,11 @@ class Sampler:
 
     def _tick(self) -> None:
         runtime = self._runtime
-        now_ps = runtime.now_ps
         self._ticks += 1
         self._sample(None if self._ticks % self._detail_every else self._detail, self._budget_ps)
         runtime.backend.cables(Engine.flush_capture)
-        interval_ps = self._interval_ps
+        # Read afresh, or a sample that outlasts its interval would leave time for nothing else.
+        now_ps, interval_ps = runtime.now_ps, self._interval_ps
         if not self._steady:
             interval_ps *= max(1, now_ps // _SAMPLES_SO_FAR // interval_ps)
         runtime.at(now_ps - now_ps % self._interval_ps + interval_ps, self._tick, observes=True)

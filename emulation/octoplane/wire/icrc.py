@@ -18,8 +18,13 @@ def _crc(head: bytes, tail: bytes) -> int:
     masked = BytesWriter()
     masked.write(head)
     masked[0] = head[0] | 0x0F
-    for at in (1, 2, 3, 7, 46, 47, 52):
-        masked[at] = 0xFF
+    masked[1] = 0xFF
+    masked[2] = 0xFF
+    masked[3] = 0xFF
+    masked[7] = 0xFF
+    masked[46] = 0xFF
+    masked[47] = 0xFF
+    masked[52] = 0xFF
     crc = _crc32(masked.getvalue(), _SEED)
     return _crc32(tail, crc) if tail else crc
 

@@ -11,4 +11,7 @@ def register_patterns(nic: Nic, blocks: list[tuple[int, int, bool]]) -> list[int
 
 def release(nic: Nic, keys: list[int]) -> list[str]:
     """Returns the regions' fingerprints."""
-    return [nic.regions.pop(key).fingerprint() for key in keys]
+    fingerprints = [nic.regions[key].fingerprint() for key in keys]
+    for key in keys:
+        nic.deregister(key)
+    return fingerprints

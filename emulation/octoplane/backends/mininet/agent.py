@@ -6,8 +6,9 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
+from octoctl.units import NEVER
 from octoplane.backends.base import Blueprint
-from octoplane.backends.mininet.clock import SlowClock
+from octoplane.backends.mininet.clock import SlowClock, slack
 from octoplane.backends.mininet.remote import send_news, serve_one
 from octoplane.engine.batch import BATCH_FRAMES
 from octoplane.engine.core import Pace
@@ -18,35 +19,58 @@ _RING_FRAMES = 768
 _LONGEST_SLEEP_S = 1.0
 
 
+class _Lateness:
+    def __init__(self) -> None:
+        self.count = self.total_ps = self.worst_ps = 0
+
+    @property
+    def mean_ps(self) -> float:
+        return self.total_ps / max(1, self.count)
+
+    def add(self, late_ps: int) -> None:
+        self.count += 1
+        if late_ps > 0:
+            self.total_ps += late_ps
+            self.worst_ps = max(self.worst_ps, late_ps)
+
+
 class Agent:
-    """The NIC sees each frame at the time the kernel received it, and each deadline at its
-    exact time, in order. So a late wake-up delays frames but never causes a false timeout."""
+    """The NIC sees each frame at the time it was due, and each deadline at its exact time,
+    in order. So a late wake-up delays frames but never causes a false timeout."""
 
     def __init__(
         self, blueprint: Blueprint, number: int, ifindices: list[int], connection: Connection
     ) -> None:
         self._connection = connection
+        self._fabric = blueprint.fabric
         self._outputs = Outputs()
         self._nic = blueprint.make_nic(number, ifindices, self._outputs)
         self._ports = {port.handle: port for port in self._nic.ports}
         self._tap = Tap(_RING_FRAMES)
         self._clock: SlowClock | None = None
         self._stopped = False
-        self._received = self._sent = self._flushes = self._total_late_ps = self._worst_late_ps = 0
+        self._received = self._sent = 0
+        self._receiving, self._sending = _Lateness(), _Lateness()
 
     def run(self) -> None:
         tap_fd, control_fd = self._tap.fileno(), self._connection.fileno()
         while self._clock is None:
             serve_one(self._connection, self)
+        clock, allowed = self._clock, slack(self._fabric, self._clock.slowdown)
+        woke_ps = 0
         while True:
-            sleep_s = _LONGEST_SLEEP_S
-            if not self._stopped:
-                sleep_s = min(sleep_s, self._clock.seconds_until(self._nic.deadline_ps))
-            readable, _, _ = select.select([tap_fd, control_fd], [], [], sleep_s)
-            self._catch_up(self._clock.now_ps())
+            due_ps = NEVER if self._stopped else self._nic.deadline_ps + allowed.agent_lag_ps
+            sleep_s = min(_LONGEST_SLEEP_S, clock.seconds_until(due_ps))
+            readable = select.select([tap_fd, control_fd], [], [], sleep_s)[0]
+            if control_fd not in readable and (s := clock.seconds_until(woke_ps + allowed.nap_ps)):
+                readable = select.select([control_fd], [], [], s)[0]
+            woke_ps = clock.now_ps()
             if control_fd in readable:
+                self._catch_up(woke_ps)
                 serve_one(self._connection, self)
-            self._flush(self._clock)
+            else:
+                self._catch_up(woke_ps - allowed.agent_lag_ps)
+            self._flush(clock.now_ps() - allowed.relay_lag_ps)
 
     def start(self, clock: SlowClock) -> None:
         # What exists by now lives for the whole run, and scanning it would stall the NIC.
@@ -62,9 +86,10 @@ class Agent:
         self._stopped = True
 
     def pace(self) -> Pace:
-        return Pace(
-            self._received, self._sent, self._flushes, self._total_late_ps, self._worst_late_ps
-        )
+        """Its lateness is that of the worse direction."""
+        worse = max(self._receiving, self._sending, key=lambda each: each.mean_ps)
+        worst_ps = max(self._receiving.worst_ps, self._sending.worst_ps)
+        return Pace(self._received, self._sent, worse.count, worse.total_ps, worst_ps)
 
     def _catch_up(self, now: int) -> None:
         nic = self._nic
@@ -74,6 +99,7 @@ class Agent:
                 if (port := self._ports.get(ifindex)) is not None:
                     self._received += 1
                     if not self._stopped:
+                        self._receiving.add(nic.now_ps - arrived_ps)
                         self._advance(arrived_ps)
                         nic.receive(nic.now_ps, port, frame)
             if len(batch) < BATCH_FRAMES:
@@ -88,13 +114,10 @@ class Agent:
         if now > nic.now_ps:
             nic.now_ps = now
 
-    def _flush(self, clock: SlowClock) -> None:
+    def _flush(self, relay_now_ps: int) -> None:
         outputs = self._outputs
         if outputs.frames:
-            late_ps = max(0, clock.now_ps() - outputs.frames[0][0])
-            self._flushes += 1
-            self._total_late_ps += late_ps
-            self._worst_late_ps = max(self._worst_late_ps, late_ps)
+            self._sending.add(relay_now_ps - outputs.frames[0][0])
             self._sent += len(outputs.frames)
             self._tap.send(outputs.frames)
             outputs.frames.clear()

@@ -2,13 +2,17 @@
 
 import math
 import time
+from collections.abc import Callable
+from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.routing import dscp
 from octoctl.units import SECOND, serialisation_ps
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import P, R
 from octoplane.backends.mininet.bmv2_process import Bmv2Process, grpc_address
 from octoplane.backends.mininet.network import Network, run_tool
+from octoplane.backends.mininet.order import Order
+from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.switches import Switches
 
 _DRAIN_TIMEOUT_S = 10
@@ -21,12 +25,11 @@ def disable_offloads(interface: str) -> None:
 
 
 class Bmv2Switches(Switches):
-    # BMv2 does not pace its control queue, so any time spent there is the host's doing.
-    timed_dscp = dscp.CONTROL
-
-    def __init__(self, blueprint: Blueprint, network: Network, slowdown: float) -> None:
-        super().__init__(blueprint)
-        self._slowdown = slowdown
+    def __init__(self, order: Order, network: Network) -> None:
+        super().__init__(blueprint := order.blueprint)
+        self._slowdown = order.slowdown
+        # BMv2 does not pace its control queue, so any time spent there is the host's doing.
+        self._relay = Relay(order, network, timed_dscp=dscp.CONTROL)
         self._interfaces = {
             switch: [network.interface(wire.src) for wire in blueprint.fabric.ports(switch)]
             for switch in self.device_ids
@@ -36,6 +39,9 @@ class Bmv2Switches(Switches):
             for interface in interfaces:
                 disable_offloads(interface)
             self._launch(switch)
+
+    def relay(self, method: Callable[Concatenate[Relay, P], R], /, *a: P.args, **k: P.kwargs) -> R:
+        return method(self._relay, *a, **k)
 
     def address(self, switch: str) -> str:
         return grpc_address(self.device_ids[switch])

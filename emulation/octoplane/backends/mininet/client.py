@@ -141,8 +141,7 @@ class MininetBackend(Backend):
 
     def lateness(self) -> HostReport:
         """So far. Drops can be counted only once the lab is quiet."""
-        relay, switches = self._keeper("paces")
-        timed = [relay, switches, *(agent.call(Agent.pace) for agent in self._agents)]
+        timed = [self._keeper("pace"), *(agent.call(Agent.pace) for agent in self._agents)]
         return HostReport(
             worst_late_ps=max(pace.worst_late_ps for pace in timed),
             mean_late_ps=max(pace.total_late_ps // max(1, pace.timed) for pace in timed),
@@ -175,16 +174,16 @@ class MininetBackend(Backend):
         deadline = time.monotonic() + _DRAIN_TIMEOUT_S
         while True:
             time.sleep(_DRAIN_POLL_S)
-            relay, switches = self._keeper("paces")
+            relay = self._keeper("pace")
             timed_out = time.monotonic() > deadline
             if relay.in_flight and not timed_out:
                 continue
             self._totals = received, sent, drops = self._keeper("switch_totals")
             queued = received - sent - sum(drops.values())
-            # Pause frames pass outside the P4 program and its counters.
-            received, sent = received + switches.pauses_received, sent + switches.pauses_sent
+            if self.name == "native":  # Its switches are inside the relay.
+                received = sent = 0
             for agent in self._agents:
                 pace = agent.call(Agent.pace)
                 received, sent = received + pace.received, sent + pace.sent
-            if timed_out or (queued <= 0 and self._keeper("paces")[0] == relay):
+            if timed_out or (queued <= 0 and self._keeper("pace") == relay):
                 return max(0, int(sent - relay.received + relay.sent - received))

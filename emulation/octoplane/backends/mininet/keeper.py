@@ -1,9 +1,8 @@
-"""The keeper builds a lab inside its namespaces, relays its cables and programs its switches."""
+"""The keeper builds a lab inside its namespaces, and programs its switches."""
 
 import gc
 import os
 import resource
-import socket
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -24,13 +23,13 @@ from octoplane.backends.mininet.clock import SlowClock
 from octoplane.backends.mininet.native import NativeSwitches
 from octoplane.backends.mininet.network import Network
 from octoplane.backends.mininet.order import Order
-from octoplane.backends.mininet.processes import fork, in_network_of, join_network_of
+from octoplane.backends.mininet.processes import fork, join_network_of
+from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import answer, serve_one
 from octoplane.backends.mininet.switches import Switches
 from octoplane.engine.core import Engine, Pace
-from octoplane.engine.tap import Tap
 
-_RING_FRAMES = 2048
+_SWITCH_INTERVAL_S = 0.0005
 _WORKERS = 4
 
 
@@ -47,32 +46,22 @@ class Keeper:
             connection.close()
         self.switches: Switches
         if order.kind == "native":
-            self.switches = NativeSwitches(blueprint, network, order.slowdown, [control])
+            self.switches = NativeSwitches(order, network, [control])
         else:
-            self.switches = Bmv2Switches(blueprint, network, order.slowdown)
+            self.switches = Bmv2Switches(order, network)
 
         # While a shell holds a switch, the P4Runtime client prints a line at every reading.
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
-
-        self._relay = Engine(blueprint.seed, order.capture_fd)
-        with in_network_of(network.cables_pid):
-            self._tap = Tap(_RING_FRAMES)
-            for wire in fabric.wires:
-                ifindex = socket.if_nametoindex(network.cable_interface(wire))
-                self._relay.add_port(ifindex=ifindex, is_nic=fabric.is_nic(wire.src.node))
-        for wire in fabric.wires:
-            self._relay.add_wire(wire, wire.index, fabric.reverse(wire).index)
 
         self._workers = ThreadPoolExecutor(_WORKERS)
         self._restarts: list[tuple[str, Future[SwitchCounters]]] = []
         list(self._workers.map(self.switches.boot, fabric.switches))
 
     def start(self, clock: SlowClock) -> None:
-        self._tap.set_clock(*clock)
-        self._relay.start(self._tap, self.switches.timed_dscp)
+        self.switches.relay(Relay.start, clock)
 
     def cables(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: Any) -> Any:
-        return function(self._relay, *args, **kwargs)
+        return self.switches.relay(Relay.apply, function, args, kwargs)
 
     def check(self) -> None:
         self.switches.check()
@@ -117,11 +106,12 @@ class Keeper:
         """A process in the node's namespace, and where a switch serves P4Runtime."""
         device_id = self.switches.device_ids.get(node)
         address = None if device_id is None else self.switches.address(node)
+        if device_id is not None:
+            self.cables(Engine.mirror, (), {})  # The visitor may be tcpdump.
         return self.network.pid(node), address, device_id
 
-    def paces(self) -> tuple[Pace, Pace]:
-        """The relay's and the switches'."""
-        return self._relay.pace(), self.switches.pace()
+    def pace(self) -> Pace:
+        return self.switches.relay(Relay.pace)
 
 
 def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: Connection) -> None:
@@ -134,6 +124,8 @@ def run_keeper(control: Connection) -> None:
     # Mininet holds a terminal open for every node.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    # While a thread programs a switch, faults must not wait long for their turn.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     order = control.recv()
     agents: list[Connection] = [
         Connection(recv_handle(control)) for _ in order.blueprint.fabric.nics

@@ -1,48 +1,30 @@
-"""The switches of the `native` back end: one process that runs them all, on their veths."""
+"""The switches of the `native` back end. One process runs them all, in the relay's engine,
+so a frame crosses the kernel only on its way from and to a NIC."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection
 from threading import Lock
-from time import monotonic_ns
+from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import P, R
 from octoplane.backends.mininet.network import Network
+from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.processes import fork
+from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import Remote, pipe, serve_one
 from octoplane.backends.mininet.switches import LOOPBACK, Switches
-from octoplane.engine.core import Engine, Pace
-from octoplane.engine.tap import Tap
-from octoplane.switch.device import Device
 from octoplane.switch.server import Target, serve
 
 _ADDRESS = f"{LOOPBACK}:9559"
-_RING_FRAMES = 2048
 
 
-class _Daemon:
-    def __init__(
-        self, blueprint: Blueprint, network: Network, device_ids: dict[str, int], slowdown: float
-    ) -> None:
-        self._fabric = fabric = blueprint.fabric
-        self._engine = engine = Engine(blueprint.seed)
-        self._targets = {switch: Target(Device(engine)) for switch in fabric.switches}
-        pause = blueprint.pause
-        for switch, target in self._targets.items():
-            for wire, ifindex in zip(fabric.ports(switch), network.ifindices(switch), strict=True):
-                port = engine.add_port(
-                    device=target.device.index, rate_bps=wire.rate_bps, ifindex=ifindex
-                )
-                if pause:
-                    engine.set_pause(port, pause.xoff, pause.xon)
-        tap = Tap(_RING_FRAMES)
-        tap.set_clock(monotonic_ns(), slowdown)
-        engine.start(tap)
+class _Daemon(Relay):
+    def __init__(self, order: Order, network: Network, device_ids: dict[str, int]) -> None:
+        super().__init__(order, network)
+        self._targets = {switch: Target(device) for switch, device in self.devices.items()}
         by_id = {device_ids[switch]: target for switch, target in self._targets.items()}
         self._server, _ = serve(by_id, _ADDRESS)
-
-    def pace(self) -> Pace:
-        return self._engine.pace()
 
     def counters(self, switch: str) -> SwitchCounters:
         target = self._targets[switch]
@@ -59,14 +41,12 @@ class _Daemon:
 class NativeSwitches(Switches):
     """Must be made before this process first uses gRPC, which does not survive a fork."""
 
-    def __init__(
-        self, blueprint: Blueprint, network: Network, slowdown: float, others: Iterable[Connection]
-    ) -> None:
-        super().__init__(blueprint)
+    def __init__(self, order: Order, network: Network, others: Iterable[Connection]) -> None:
+        super().__init__(order.blueprint)
         near, far = pipe()
 
         def run() -> None:
-            daemon = _Daemon(blueprint, network, self.device_ids, slowdown)
+            daemon = _Daemon(order, network, self.device_ids)
             while True:
                 serve_one(far, daemon)
 
@@ -82,11 +62,11 @@ class NativeSwitches(Switches):
         self.check()
 
     def check(self) -> None:
-        self.pace()
+        self.relay(Relay.pace)
 
-    def pace(self) -> Pace:
+    def relay(self, method: Callable[Concatenate[Relay, P], R], /, *a: P.args, **k: P.kwargs) -> R:
         with self._calling:
-            return self._daemon.call(_Daemon.pace)
+            return self._daemon.call(method, *a, **k)
 
     def counters(self, switch: str) -> SwitchCounters:
         # The same cells that P4Runtime serves, at a hundredth of the cost.

@@ -1,6 +1,7 @@
 """The Mininet network: a host for each NIC, a node for each switch, and the cables' namespace.
 
-A link is two veth pairs, one from each of its ends to the cable relay.
+A link is two veth pairs, one from each of its ends to the cable relay. On `native` the switches
+run inside the relay, and their interfaces only show copies of their frames.
 """
 
 import os

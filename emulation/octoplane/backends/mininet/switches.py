@@ -1,14 +1,15 @@
-"""What the keeper needs of the switch processes, whichever kind they are."""
+"""What the keeper needs of the switches and their cables, whichever kind they are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import RLock
+from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.session import Session
-from octoplane.backends.base import Blueprint
-from octoplane.engine.core import Pace
+from octoplane.backends.base import Blueprint, P, R
+from octoplane.backends.mininet.relay import Relay
 
 LOOPBACK = "127.0.0.1"
 
@@ -18,9 +19,6 @@ _READER, _WRITER = (0, 1), (2, 0)
 
 
 class Switches(ABC):
-    # The class of frames whose time inside a switch the relay should count as lateness.
-    timed_dscp = -1
-
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.device_ids = {name: n for n, name in enumerate(blueprint.fabric.switches, start=1)}
@@ -41,9 +39,9 @@ class Switches(ABC):
     def check(self) -> None:
         """Raise `LabError` if a switch process has died."""
 
-    def pace(self) -> Pace:
-        """The switches' own account of their lateness, if they keep one."""
-        return Pace()
+    @abstractmethod
+    def relay(self, method: Callable[Concatenate[Relay, P], R], /, *a: P.args, **k: P.kwargs) -> R:
+        """Call a method of the relay, in whichever process it is."""
 
     def boot(self, switch: str) -> None:
         self.wait_ready(switch)

@@ -10,7 +10,7 @@ API int64_t engine_add_wire(engine_t *engine, int64_t src, int64_t dst, int64_t 
     wire_t *wire = pool_take(&engine->pool, sizeof *wire);
     *wire = (wire_t){.id = engine->wires.count,
                      .dst = end,
-                     .to_python = !end->device && !end->ifindex,
+                     .is_exit = !end->device,
                      .rate_bps = rate_bps,
                      .delay_ps = delay_ps,
                      .random = next_random(&engine->seed)};
@@ -23,14 +23,14 @@ API int64_t engine_add_wire(engine_t *engine, int64_t src, int64_t dst, int64_t 
 
 /* The new end must be of the same sort as the old: a switch's port, or a NIC's. */
 API void engine_rewire(engine_t *engine, int64_t index, int64_t dst, const char *name) {
-    engine_enter(engine);
+    engine_enter_now(engine);
     engine->wires.items[index]->dst = engine->ports.items[dst];
     capture_wire(engine, engine->wires.items[index], name);
     engine_leave(engine);
 }
 
 static void schedule_arrival(engine_t *engine, wire_t *wire, int64_t time_ps) {
-    schedule(engine, wire->to_python ? &engine->nic_arrivals : &engine->events, time_ps, ARRIVE,
+    schedule(engine, wire->is_exit ? &engine->exits : &engine->events, time_ps, ARRIVE,
              wire, wire->flight.head);
 }
 
@@ -95,7 +95,7 @@ frame_t *cable_leave(engine_t *engine, wire_t *wire) {
 
 /* Begins the next outage; they are numbered from 0. */
 API void engine_impair(engine_t *engine, const int64_t *wires, int64_t count, double loss) {
-    engine_enter(engine);
+    engine_enter_now(engine);
     outage_t *outage = checked(malloc(sizeof *outage));
     *outage = (outage_t){.id = engine->outages.count,
                          .loss = loss,
@@ -111,7 +111,7 @@ API void engine_impair(engine_t *engine, const int64_t *wires, int64_t count, do
 }
 
 API void engine_restore(engine_t *engine, int64_t outage) {
-    engine_enter(engine);
+    engine_enter_now(engine);
     engine->outages.items[outage]->over = true;
     engine_leave(engine);
 }

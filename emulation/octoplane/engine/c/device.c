@@ -39,8 +39,8 @@ static frame_t *deparse(engine_t *engine, frame_t *frame, const uint8_t *headers
 
 static void put_on_wire(engine_t *engine, port_t *port, frame_t *frame) {
     port->free_ps = engine->now_ps + serialisation_ps(frame->length, port->rate_bps);
-    if (port->wire) cable_enter(engine, port->wire, frame);
-    else wall_output(engine, port, frame);
+    if (engine->mirroring) wall_mirror(engine, port, frame);
+    cable_enter(engine, port->wire, frame);
 }
 
 /* Takes the next frame through egress and sends it. Returns false if none could go. */
@@ -96,6 +96,7 @@ void device_dequeue(engine_t *engine, port_t *port) {
 }
 
 void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
+    if (engine->mirroring) wall_mirror(engine, port, frame);
     if (port->pause.xoff && pause_receive(engine, port, frame)) {
         frame_free(engine, frame);
         return;
@@ -133,7 +134,7 @@ static void flush(engine_t *engine, device_t *device) {
 
 /* Empties the queues at once. In a reboot the wires are cut, and count these frames as lost. */
 API void device_flush(engine_t *engine, int64_t device) {
-    engine_enter(engine);
+    engine_enter_now(engine);
     flush(engine, engine->devices.items[device]);
     engine_leave(engine);
 }

@@ -46,8 +46,8 @@ API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count, con
  * They are all known once the engine has run to within one link delay of that time. */
 API int64_t engine_collect(engine_t *engine, int64_t limit_ps, slot_t *slots, uint8_t *data) {
     int64_t count = 0;
-    while (count < BATCH_FRAMES && next_time(&engine->nic_arrivals) < limit_ps) {
-        wire_t *wire = pop_event(&engine->nic_arrivals).subject;
+    while (count < BATCH_FRAMES && next_time(&engine->exits) < limit_ps) {
+        wire_t *wire = pop_event(&engine->exits).subject;
         frame_t *frame = cable_leave(engine, wire);
         if (!frame) continue;
         slots[count++] = (slot_t){frame->arrives_ps, wire->dst->id, frame->length};
@@ -60,7 +60,7 @@ API int64_t engine_collect(engine_t *engine, int64_t limit_ps, slot_t *slots, ui
 /* Runs every event before `limit_ps`. Returns the time of the next thing to happen. */
 API int64_t engine_run(engine_t *engine, int64_t limit_ps) {
     run_before(engine, limit_ps);
-    int64_t event = next_time(&engine->events), arrival = next_time(&engine->nic_arrivals);
+    int64_t event = next_time(&engine->events), arrival = next_time(&engine->exits);
     return event < arrival ? event : arrival;
 }
 
@@ -102,7 +102,7 @@ API void engine_free(engine_t *engine) {
     FREE_ALL(engine->outages);
     if (engine->capture) fclose(engine->capture);
     free(engine->events.items);
-    free(engine->nic_arrivals.items);
+    free(engine->exits.items);
     free(engine->losses.items);
     free(engine->by_ifindex.items);
     free(engine->memos);

@@ -2,9 +2,9 @@
  *
  * A port belongs to a P4 switch or to none, and may stand for a network interface (a tap).
  * That gives the three uses of one engine:
- *   virtual         switch ports and NIC ports, joined by wires; Python steps the clock
- *   cable relay     taps joined by wires, on the slowed wall clock
- *   native switches switch ports that are taps, with no wires, on the slowed wall clock
+ *   virtual  switch ports and NIC ports, joined by wires; Python steps the clock
+ *   native   the same, but NIC ports are taps, and it follows the slowed wall clock
+ *   bmv2     only taps and wires, on the slowed wall clock
  */
 #ifndef ENGINE_H
 #define ENGINE_H
@@ -95,7 +95,7 @@ typedef struct {
 
 typedef struct wire {
     uint32_t id, capture_id;
-    bool watched, to_python;
+    bool watched, is_exit;
     port_t *dst;
     int64_t rate_bps, delay_ps, last_arrives_ps;
     uint64_t random;
@@ -151,7 +151,6 @@ typedef struct {
 /* How well the wall clock was kept, and frames exchanged with the kernel. */
 typedef struct {
     int64_t received, sent, timed, total_late_ps, worst_late_ps, in_flight;
-    int64_t pauses_received, pauses_sent; /* by switch ports; the P4 program sees neither */
 } pace_t;
 
 typedef struct {
@@ -165,7 +164,8 @@ typedef struct {
     int64_t now_ps;
     uint64_t seed, order;
     pool_t pool;
-    heap_t events, nic_arrivals;
+    heap_t events;
+    heap_t exits; /* arrivals at ports of no switch, where frames leave the engine */
     ARRAY(port_t *) ports;
     ARRAY(wire_t *) wires;
     ARRAY(device_t *) devices;
@@ -180,9 +180,10 @@ typedef struct {
     tap_t *tap;
     ARRAY(port_t *) by_ifindex;
     memo_t *memos;
+    int64_t lag_ps, nap_ps;
     int timed_dscp;
     int wakeup;
-    bool running;
+    bool running, mirroring;
     pthread_t thread;
     pace_t pace;
 } engine_t;
@@ -240,14 +241,16 @@ int64_t tap_now_ps(const tap_t *tap);
 int64_t tap_wall_ns(const tap_t *tap, int64_t span_ps);
 const uint8_t *tap_peek(tap_t *tap, slot_t *slot);
 void tap_release(tap_t *tap);
-void tap_write(tap_t *tap, int ifindex, const uint8_t *data, uint32_t length);
+void tap_write(tap_t *tap, int ifindex, const uint8_t *data, uint32_t length, int64_t stamp_ps);
 API int tap_fd(const tap_t *tap);
 
-/* wall.c. Every API call is bracketed by enter and leave, which lock out the clock thread. */
+/* wall.c. Every API call is bracketed by enter and leave, which lock out the clock thread.
+ * One that acts on frames in flight uses enter_now, which first runs every event up to now. */
 void engine_enter(engine_t *engine);
+void engine_enter_now(engine_t *engine);
 void engine_leave(engine_t *engine);
 void wall_input(engine_t *engine, frame_t *frame);
-void wall_output(engine_t *engine, port_t *port, frame_t *frame);
+void wall_mirror(engine_t *engine, const port_t *port, const frame_t *frame);
 API void engine_stop(engine_t *engine);
 
 #endif

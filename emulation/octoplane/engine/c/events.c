@@ -80,15 +80,12 @@ static void input(engine_t *engine, frame_t *frame) {
     port_t *port = frame->port;
     frame->born_ps = engine->now_ps;
     if (port->ifindex) wall_input(engine, frame);
-    if (port->device) device_receive(engine, port, frame);
-    else cable_enter(engine, port->wire, frame);
+    cable_enter(engine, port->wire, frame);
 }
 
 static void arrive(engine_t *engine, wire_t *wire) {
     frame_t *frame = cable_leave(engine, wire);
-    if (!frame) return;
-    if (wire->dst->device) device_receive(engine, wire->dst, frame);
-    else wall_output(engine, wire->dst, frame);
+    if (frame) device_receive(engine, wire->dst, frame);
 }
 
 void run_before(engine_t *engine, int64_t limit_ps) {

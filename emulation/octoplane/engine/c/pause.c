@@ -37,7 +37,6 @@ bool is_pause(const frame_t *frame) {
 bool pause_receive(engine_t *engine, port_t *port, const frame_t *frame) {
     const uint8_t *data = frame->data;
     if (!is_pause(frame)) return false;
-    engine->pace.pauses_received++;
     if (data[CLASSES_AT] >> LOSSLESS_CLASS & 1) {
         int64_t quanta = get_bits(data + QUANTA_AT, 0, 16);
         port->pause.until_ps = engine->now_ps + quanta_ps(quanta, port->rate_bps);
@@ -66,6 +65,5 @@ frame_t *pause_frame(engine_t *engine, port_t *port) {
     put_bits(data + QUANTA_AT, 0, 16, pause->asking ? MOST_QUANTA : 0);
     pause->tell_ps = NEVER;
     if (pause->asking) pause->tell_ps = engine->now_ps + quanta_ps(MOST_QUANTA / 2, port->rate_bps);
-    engine->pace.pauses_sent++;
     return frame_new(engine, data, PAUSE_BYTES);
 }

@@ -1,7 +1,8 @@
 /* A tap: one packet socket for every interface of a network namespace.
  *
  * It receives through a mapped ring, because an unprivileged lab cannot enlarge a socket's
- * buffer. Frames carry the kernel's arrival time, so a late reader still sees true times. */
+ * buffer. A late reader still sees true times: between a host agent and the relay, a trailer
+ * gives the fabric time at which the frame is due, and other frames have the kernel's stamp. */
 #include "engine.h"
 
 #include <arpa/inet.h>
@@ -14,6 +15,13 @@
 #include <unistd.h>
 
 enum { SLOT_BYTES = 5456, SLOTS_PER_BLOCK = 3, BLOCK_BYTES = 16384 };
+
+typedef struct {
+    int64_t time_ps;
+    char magic[8];
+} trailer_t;
+
+static const trailer_t TRAILER = {.magic = "OCTOTIME"};
 
 struct tap {
     int fd;
@@ -78,12 +86,23 @@ const uint8_t *tap_peek(tap_t *tap, slot_t *slot) {
     struct tpacket2_hdr *header = next_slot(tap);
     if (!(__atomic_load_n(&header->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER)) return NULL;
     struct sockaddr_ll *from = (void *)((uint8_t *)header + TPACKET_ALIGN(sizeof *header));
+    const uint8_t *data = (uint8_t *)header + header->tp_mac;
+    if (header->tp_snaplen >= sizeof(trailer_t)) {
+        trailer_t trailer;
+        uint32_t length = header->tp_snaplen - sizeof trailer;
+        memcpy(&trailer, data + length, sizeof trailer);
+        if (!memcmp(trailer.magic, TRAILER.magic, sizeof trailer.magic) && trailer.time_ps >= 0 &&
+            trailer.time_ps < NEVER) {
+            *slot = (slot_t){trailer.time_ps, from->sll_ifindex, length};
+            return data;
+        }
+    }
     /* The kernel stamps with the settable clock, so only the frame's age is taken from it. */
     int64_t now_ps = tap_now_ps(tap);
     int64_t age_ns = clock_ns(CLOCK_REALTIME) - header->tp_sec * 1000000000LL - header->tp_nsec;
     *slot = (slot_t){now_ps - (age_ns > 0 ? age_ns * tap->ps_per_wall_ns : 0), from->sll_ifindex,
                      header->tp_snaplen};
-    return (uint8_t *)header + header->tp_mac;
+    return data;
 }
 
 void tap_release(tap_t *tap) {
@@ -91,10 +110,18 @@ void tap_release(tap_t *tap) {
     tap->next = (tap->next + 1) % tap->slots;
 }
 
-/* A frame that the kernel refuses shows up as sent and not received: a host drop. */
-void tap_write(tap_t *tap, int ifindex, const uint8_t *data, uint32_t length) {
+/* With a stamp of NEVER there is no trailer. A frame that the kernel refuses shows up as sent
+ * and not received: a host drop. */
+void tap_write(tap_t *tap, int ifindex, const uint8_t *data, uint32_t length, int64_t stamp_ps) {
     struct sockaddr_ll to = {.sll_family = AF_PACKET, .sll_ifindex = ifindex};
-    sendto(tap->fd, data, length, 0, (struct sockaddr *)&to, sizeof to);
+    trailer_t trailer = TRAILER;
+    trailer.time_ps = stamp_ps;
+    struct iovec parts[] = {{(void *)data, length}, {&trailer, sizeof trailer}};
+    struct msghdr message = {.msg_name = &to,
+                             .msg_namelen = sizeof to,
+                             .msg_iov = parts,
+                             .msg_iovlen = stamp_ps < NEVER ? 2 : 1};
+    sendmsg(tap->fd, &message, 0);
 }
 
 /* One batch of received frames, for a host agent. */
@@ -109,5 +136,5 @@ API int64_t tap_receive(tap_t *tap, slot_t *slots, uint8_t *data) {
 
 API void tap_send(tap_t *tap, const slot_t *slots, int64_t count, const uint8_t *data) {
     for (const slot_t *slot = slots; slot < slots + count; data += slot++->length)
-        tap_write(tap, slot->port, data, slot->length);
+        tap_write(tap, slot->port, data, slot->length, slot->time_ps);
 }

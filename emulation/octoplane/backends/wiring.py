@@ -1,0 +1,29 @@
+"""Puts a fabric's ports and wires into an engine."""
+
+from collections.abc import Mapping, Sequence
+
+from octoplane.backends.base import Blueprint
+from octoplane.engine.core import Engine
+from octoplane.switch.device import Device
+
+
+def lay_out(
+    engine: Engine,
+    blueprint: Blueprint,
+    devices: Mapping[str, Device],
+    ifindices: Sequence[int] = (),
+) -> None:
+    """A port has the number of the wire that leaves it, by which `ifindices` are listed too."""
+    fabric, pause = blueprint.fabric, blueprint.pause
+    for wire in fabric.wires:
+        device = devices.get(wire.src.node)
+        engine.add_port(
+            device=device.index if device else -1,
+            rate_bps=wire.rate_bps,
+            ifindex=ifindices[wire.index] if ifindices else 0,
+            is_nic=fabric.is_nic(wire.src.node),
+        )
+        if device and pause:
+            engine.set_pause(wire.index, pause.xoff, pause.xon)
+    for wire in fabric.wires:
+        engine.add_wire(wire, wire.index, fabric.reverse(wire).index)
