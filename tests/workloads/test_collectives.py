@@ -1,9 +1,10 @@
 import pytest
 
 from octoctl.errors import InputError
-from octoplane.nic.memory import Buffer, Pattern
+from octoplane.engine.core import Engine
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
+from octoplane.wire import icrc
 from octoplane.workloads import vectors
 from tests.support import events_of, on, run
 
@@ -36,13 +37,17 @@ def test_any_size_on_any_ranks_more_than_once(kind, size, ranks):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_flipped_bit_fails_the_check(kind, monkeypatch):
-    region = Pattern if kind == "all_to_all" else Buffer
-    place, flips = region.write, [1]
+    inject, flipped = Engine.inject, []
 
-    def corrupt(self, offset, data):
-        place(self, offset, bytes([data[0] ^ (flips.pop() if flips else 0)]) + data[1:])
+    def corrupt(engine, frames):
+        for index, (time_ps, port, frame) in enumerate(frames):
+            if not flipped and len(frame) > 4096:
+                flipped.append(frame[:-5] + bytes([frame[-5] ^ 1]))
+                # With a right ICRC, so that only the check of the data can notice.
+                frames[index] = (time_ps, port, flipped[0] + icrc.compute(flipped[0], 54, b""))
+        inject(engine, frames)
 
-    monkeypatch.setattr(region, "write", corrupt)
+    monkeypatch.setattr(Engine, "inject", corrupt)
     result = run(workload=[{"kind": kind, "size": "64KiB", "iterations": 2}])
     assert not result["ok"]
     assert not result["collectives"][0]["verified"]
