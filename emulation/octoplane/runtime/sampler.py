@@ -3,7 +3,7 @@
 import math
 
 from octoctl.routing.usid import nic_address
-from octoctl.units import NEVER, NS, microseconds
+from octoctl.units import MS, NEVER, NS, microseconds
 from octoplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime import nic_calls
@@ -18,6 +18,8 @@ MOST_DETAILED_WIRES = 2048
 _WIRES_PER_SAMPLE = 512
 # Switches, and then QPs, are read for at most this share of a round trip.
 _READING_SHARE = 1 / 20
+# On Mininet a sample takes milliseconds, and must leave the processors to the NICs.
+_LEAST_WALL_PS = 50 * MS
 _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 
 
@@ -47,6 +49,8 @@ class Sampler:
         fabric, transport = runtime.fabric, runtime.backend.blueprint.transport
         round_trip_ps = fabric.longest_round_trip_ps(transport.frame_bytes)
         self._interval_ps = max(NS, int(float(f"{round_trip_ps // 2:.0e}")))
+        if slowdown := runtime.backend.slowdown:
+            self._interval_ps *= math.ceil(_LEAST_WALL_PS / slowdown / self._interval_ps)
         self._budget_ps = int(round_trip_ps * _READING_SHARE)
         if detailed is None:
             detailed = bool(runtime.log.listeners) and len(fabric.wires) <= MOST_DETAILED_WIRES
