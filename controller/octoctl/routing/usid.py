@@ -23,6 +23,7 @@ class Role(IntEnum):
     DOWNLINK = 0xE
 
 
+@cache
 def usid(role: Role, plane: int, index: int) -> int:
     return (role + (index >> 8)) << 12 | plane << 8 | index & 0xFF
 

@@ -83,11 +83,13 @@ class _Generator:
             yield f"hit = false; {run(default['action_id'], f'(const value_t[]){{{data}0}}')}"
             return
         key = "".join(f"{self._key_field(table, field)}, " for field in table["key"])
-        yield f"entry = table_lookup(&state->tables[{number}], (const value_t[]){{{key}0}});"
+        fields, exact = len(table["key"]), int(table["match_type"] == "exact")
+        lookup = f"&state->tables[{number}], (const value_t[]){{{key}0}}, {fields}, {exact}"
+        yield f"entry = table_lookup({lookup});"
         yield f"if (!(hit = entry)) entry = state->tables[{number}].fallback;"
         yield "switch (entry ? entry->action : -1) {"
         for action in table["action_ids"]:
-            yield f"case {action}: {run(action, 'entry->params')}"
+            yield f"case {action}: {run(action, f'entry->key + {2 * fields}')}"
         yield "}"
         yield on_hit or jumps[table["base_default_next"]]
 

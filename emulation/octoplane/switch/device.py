@@ -3,7 +3,7 @@
 import ctypes
 from array import array
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from octoctl.errors import InputError, suggest
 from octoctl.p4rt.entry import Match, TableEntry
@@ -85,25 +85,13 @@ class Device:
         if number is None:
             hint = suggest(entry.table, layout.table_numbers)
             raise EntryError(f"the P4 program has no table {entry.table}{hint}", "NOT_FOUND")
-        table = layout.tables[number]
         identity = (entry.table, entry.key, entry.priority)
         if kind == "INSERT" and identity in self._entries:
             raise EntryError("an entry with this key exists", "ALREADY_EXISTS")
         if kind != "INSERT" and identity not in self._entries:
             raise EntryError("no entry has this key", "NOT_FOUND")
 
-        widths = layout.key_bits(table)
-        keys = _fitted([match.value for match in entry.key], widths, "key")
-        masks = [
-            (1 << bits) - 1 if match.mask is None else match.mask
-            for match, bits in zip(entry.key, widths, strict=True)
-        ]
-        if any(key & ~mask for key, mask in zip(keys, _fitted(masks, widths, "mask"), strict=True)):
-            raise EntryError("the key has bits set outside its mask")
-        # Among prefixes, the longest wins.
-        priority = entry.priority or sum(mask.bit_count() for mask in masks)
-        action, params = (_NO_ACTION, []) if kind == "DELETE" else _action(layout, table, entry)
-        values = _pack(keys + masks + params)
+        values, priority, action = _encode(layout, entry, deleting=kind == "DELETE")
         self._engine.c.device_set_entry(
             self._engine.handle, self.index, number, values, len(values), priority, action
         )
@@ -128,6 +116,24 @@ class Device:
 
     def read_counter(self, counter: str, cells: int) -> list[int]:
         return [packets for packets, _ in self.counter(counter, cells)]
+
+
+@lru_cache(maxsize=4096)  # The switches of a fabric have most of their entries in common.
+def _encode(layout: Layout, entry: TableEntry, *, deleting: bool) -> tuple[bytes, int, int]:
+    """Check an entry, and give its values, priority and action as c/table.c takes them."""
+    table = layout.tables[layout.table_numbers[entry.table]]
+    widths = layout.key_bits(table)
+    keys = _fitted([match.value for match in entry.key], widths, "key")
+    masks = [
+        (1 << bits) - 1 if match.mask is None else match.mask
+        for match, bits in zip(entry.key, widths, strict=True)
+    ]
+    if any(key & ~mask for key, mask in zip(keys, _fitted(masks, widths, "mask"), strict=True)):
+        raise EntryError("the key has bits set outside its mask")
+    # Among prefixes, the longest wins.
+    priority = entry.priority or sum(mask.bit_count() for mask in masks)
+    action, params = (_NO_ACTION, []) if deleting else _action(layout, table, entry)
+    return _pack(keys + masks + params), priority, action
 
 
 def _action(layout: Layout, table: Json, entry: TableEntry) -> tuple[int, list[int]]:

@@ -47,7 +47,7 @@ API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count, con
 API int64_t engine_collect(engine_t *engine, int64_t limit_ps, slot_t *slots, uint8_t *data) {
     int64_t count = 0;
     while (count < BATCH_FRAMES && next_time(&engine->exits) < limit_ps) {
-        wire_t *wire = pop_event(&engine->exits).subject;
+        wire_t *wire = agenda_pop(&engine->exits).subject;
         frame_t *frame = cable_leave(engine, wire);
         if (!frame) continue;
         slots[count++] = (slot_t){frame->arrives_ps, wire->dst->id, frame->length};
@@ -76,9 +76,10 @@ static void free_frames(engine_t *engine, fifo_t *fifo) {
 
 API void engine_free(engine_t *engine) {
     engine_stop(engine);
-    for (size_t i = 0; i < engine->events.count; i++)
-        if ((engine->events.items[i].order & 3) == INPUT)
-            frame_free(engine, engine->events.items[i].subject);
+    while (engine->events.heap.count) {
+        event_t event = agenda_pop(&engine->events);
+        if ((event.order & 3) == INPUT) frame_free(engine, event.subject);
+    }
     for (size_t i = 0; i < engine->ports.count; i++)
         for (int priority = 0; priority < PRIORITIES; priority++)
             free_frames(engine, &engine->ports.items[i]->queues[priority]);
@@ -101,8 +102,8 @@ API void engine_free(engine_t *engine) {
     FREE_ALL(engine->devices);
     FREE_ALL(engine->outages);
     if (engine->capture) fclose(engine->capture);
-    free(engine->events.items);
-    free(engine->exits.items);
+    agenda_free(&engine->events);
+    agenda_free(&engine->exits);
     free(engine->losses.items);
     free(engine->by_ifindex.items);
     free(engine->memos);

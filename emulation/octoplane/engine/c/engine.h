@@ -27,6 +27,7 @@ enum {
     PAUSE_BYTES = 60,
     BATCH_FRAMES = 32,
     CACHE_LINE_BYTES = 64,
+    BUCKETS = 1024,
     POOL_SIZES = 128,
 };
 
@@ -130,7 +131,13 @@ typedef struct {
     const frame_t *frame; /* likely to be touched, so fetched ahead; never read through */
 } event_t;
 
-typedef ARRAY(event_t) heap_t;
+typedef ARRAY(event_t) events_t;
+
+typedef struct {
+    events_t heap, buckets[BUCKETS];
+    int64_t emptied; /* the number of the last bucket that went into the heap */
+    size_t waiting;  /* in buckets */
+} agenda_t;
 
 /* What the cable reads of an RDMA packet, to account for it. */
 typedef struct {
@@ -164,8 +171,8 @@ typedef struct {
     int64_t now_ps;
     uint64_t seed, order;
     pool_t pool;
-    heap_t events;
-    heap_t exits; /* arrivals at ports of no switch, where frames leave the engine */
+    agenda_t events;
+    agenda_t exits; /* arrivals at ports of no switch, where frames leave the engine */
     ARRAY(port_t *) ports;
     ARRAY(wire_t *) wires;
     ARRAY(device_t *) devices;
@@ -175,6 +182,7 @@ typedef struct {
     int capture_errno;
     uint32_t capture_interfaces;
     fifo_t watched;
+    int64_t inputs;       /* INPUT events still to come */
     int64_t pause_frames; /* that entered a wire */
 
     tap_t *tap;
@@ -198,16 +206,23 @@ void *pool_take(pool_t *pool, size_t bytes);
 void pool_give(pool_t *pool, void *block, size_t bytes);
 void pool_free(pool_t *pool);
 
+/* agenda.c */
+void agenda_add(agenda_t *agenda, event_t event);
+event_t agenda_pop(agenda_t *agenda);
+void agenda_free(agenda_t *agenda);
+
+static inline int64_t next_time(const agenda_t *agenda) {
+    return agenda->heap.count ? agenda->heap.items[0].time_ps : NEVER;
+}
+
 /* events.c */
 frame_t *frame_new(engine_t *engine, const uint8_t *data, uint32_t length);
 void frame_free_phv(engine_t *engine, frame_t *frame);
 void frame_free(engine_t *engine, frame_t *frame);
 void fifo_push(fifo_t *fifo, frame_t *frame);
 frame_t *fifo_pop(fifo_t *fifo);
-void schedule(engine_t *engine, heap_t *heap, int64_t time_ps, event_kind_t kind, void *subject,
-              const frame_t *frame);
-int64_t next_time(const heap_t *heap);
-event_t pop_event(heap_t *heap);
+void schedule(engine_t *engine, agenda_t *agenda, int64_t time_ps, event_kind_t kind,
+              void *subject, const frame_t *frame);
 void run_before(engine_t *engine, int64_t limit_ps);
 
 /* cable.c */

@@ -15,9 +15,7 @@ typedef struct entry {
     int32_t priority;
     int16_t action;
     uint16_t bytes;
-    value_t *mask;
-    value_t *params;
-    value_t key[];
+    value_t key[]; /* followed by as many masks, and then the action's parameters */
 } entry_t;
 
 /* An exact table is hashed. Any other is one list in bucket 0, best entry first. */
@@ -66,19 +64,21 @@ static inline uint64_t next_random(uint64_t *state) {
     return z ^ z >> 31;
 }
 
-static inline unsigned table_bucket(const table_t *table, const value_t *key) {
+static inline unsigned table_bucket(const value_t *key, int fields, bool exact) {
     uint64_t hash = 0;
-    for (int i = 0; table->exact && i < table->fields; i++)
+    for (int i = 0; exact && i < fields; i++)
         hash = (hash ^ (uint64_t)key[i] ^ (uint64_t)(key[i] >> 64)) * 0x9e3779b97f4a7c15;
     return hash >> 56;
 }
 
-static inline const entry_t *table_lookup(const table_t *table, const value_t *key) {
-    for (const entry_t *entry = table->buckets[table_bucket(table, key)]; entry;
+/* `fields` and `exact` are the table's own, given as constants so that this unrolls. */
+static inline __attribute__((always_inline)) const entry_t *
+table_lookup(const table_t *table, const value_t *key, int fields, bool exact) {
+    for (const entry_t *entry = table->buckets[table_bucket(key, fields, exact)]; entry;
          entry = entry->next) {
         int i = 0;
-        while (i < table->fields && (key[i] & entry->mask[i]) == entry->key[i]) i++;
-        if (i == table->fields) return entry;
+        while (i < fields && (key[i] & entry->key[fields + i]) == entry->key[i]) i++;
+        if (i == fields) return entry;
     }
     return NULL;
 }

@@ -13,14 +13,10 @@ void table_clear(engine_t *engine, table_t *table) {
 }
 
 /* `values` holds the key, then its masks, then the action's parameters: 16 bytes each. */
-static entry_t *entry_new(engine_t *engine, const table_t *table, const uint8_t *values,
-                          int64_t bytes, int64_t priority, int64_t action) {
+static entry_t *entry_new(engine_t *engine, const uint8_t *values, int64_t bytes,
+                          int64_t priority, int64_t action) {
     entry_t *entry = pool_take(&engine->pool, sizeof *entry + bytes);
-    *entry = (entry_t){.priority = priority,
-                       .action = action,
-                       .bytes = sizeof *entry + bytes,
-                       .mask = entry->key + table->fields,
-                       .params = entry->key + 2 * table->fields};
+    *entry = (entry_t){.priority = priority, .action = action, .bytes = sizeof *entry + bytes};
     memcpy(entry->key, values, bytes);
     return entry;
 }
@@ -30,8 +26,8 @@ API void device_set_entry(engine_t *engine, int64_t device, int64_t index, const
                           int64_t bytes, int64_t priority, int64_t action) {
     engine_enter(engine);
     table_t *table = &engine->devices.items[device]->state.tables[index];
-    entry_t *entry = entry_new(engine, table, values, bytes, priority, action);
-    entry_t **link = &table->buckets[table_bucket(table, entry->key)];
+    entry_t *entry = entry_new(engine, values, bytes, priority, action);
+    entry_t **link = &table->buckets[table_bucket(entry->key, table->fields, table->exact)];
     while (*link && (*link)->priority >= priority) {
         entry_t *old = *link;
         if (old->priority == priority &&
@@ -56,6 +52,6 @@ API void device_set_default(engine_t *engine, int64_t device, int64_t index, con
     engine_enter(engine);
     table_t *table = &engine->devices.items[device]->state.tables[index];
     entry_free(engine, table->fallback);
-    table->fallback = entry_new(engine, table, values, bytes, 0, action);
+    table->fallback = entry_new(engine, values, bytes, 0, action);
     engine_leave(engine);
 }

@@ -64,7 +64,7 @@ static void catch_up(engine_t *engine, int64_t lag_ps) {
     }
     run_before(engine, wall_ps - lag_ps + 1);
     while (next_time(&engine->exits) <= wall_ps) {
-        wire_t *wire = pop_event(&engine->exits).subject;
+        wire_t *wire = agenda_pop(&engine->exits).subject;
         frame_t *frame = cable_leave(engine, wire);
         if (frame) output(engine, wire->dst, frame);
     }
@@ -144,8 +144,8 @@ void engine_leave(engine_t *engine) { pthread_mutex_unlock(&engine->lock); }
 API void engine_pace(engine_t *engine, pace_t *pace) {
     engine_enter(engine);
     *pace = engine->pace;
-    pace->in_flight = engine->exits.count;
-    for (size_t i = 0; i < engine->events.count; i++)
-        pace->in_flight += (engine->events.items[i].order & 3) != DEQUEUE;
+    pace->in_flight = engine->inputs;
+    for (size_t i = 0; i < engine->wires.count; i++)
+        pace->in_flight += engine->wires.items[i]->flight.count;
     engine_leave(engine);
 }
