@@ -3,6 +3,7 @@ from scapy.utils import RawPcapNgReader
 from octoctl.topology.fabric import End, Wire
 from octoctl.units import MS, US
 from octoplane.engine.core import Engine
+from tests.engine.frames import collect
 from tests.switch.corpus import frame
 
 DATA = frame([1], payload=bytes(4096))
@@ -18,7 +19,7 @@ def cable(seed=1, capture_fd=None):
 def arrivals(engine):
     engine.run(10 * MS)
     times = []
-    while batch := engine.collect(10 * MS):
+    while batch := collect(engine, 10 * MS):
         times += [time for time, _, _ in batch]
     return times
 

@@ -3,6 +3,7 @@
 from octoctl.routing import dscp
 from octoctl.units import MS, US, serialisation_ps
 from octoplane.nic.pause import pause_quanta
+from tests.engine.frames import collect
 from tests.switch.bench import Bench
 from tests.switch.corpus import NEXT, OWN, PORTS, frame
 
@@ -20,7 +21,7 @@ def exchange(sent):
         engine.set_pause(2 * port, xoff=4, xon=1)
     engine.inject([(time_ps, 2 * port + 1, data) for time_ps, port, data in sent])
     engine.run(MS)
-    return [(time_ps, handle // 2, data) for time_ps, handle, data in engine.collect(MS)]
+    return [(time_ps, handle // 2, data) for time_ps, handle, data in collect(engine, MS)]
 
 
 def test_a_pause_holds_data_until_it_runs_out_and_lets_control_by():

@@ -6,6 +6,7 @@ from octoctl.topology.fabric import End, Wire
 from octoctl.units import MS, US
 from octoplane.engine.core import Engine
 from octoplane.switch.device import Device, pipeline_for
+from tests.engine.frames import collect
 from tests.switch import corpus
 
 
@@ -30,7 +31,7 @@ class Bench:
         self.now += MS
         self.engine.run(self.now)
         out = []
-        while batch := self.engine.collect(self.now):
+        while batch := collect(self.engine, self.now):
             out += [(handle // 2, frame) for _, handle, frame in batch]
         return out
 

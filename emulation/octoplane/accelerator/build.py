@@ -29,7 +29,7 @@ def build() -> None:
     if target.is_dir():
         return
     if find_spec("mypyc") is None or find_spec("setuptools") is None:
-        raise InputError("compiling the transport needs mypyc: pip install mypy setuptools")
+        raise InputError("compiling the transport needs mypyc: pip install -U mypy setuptools")
     if not Path(sysconfig.get_path("include"), "Python.h").is_file():
         raise InputError("compiling the transport needs Python.h: apt-get install python3-dev")
     files = [f"{module.replace('.', '/')}.py" for module in HOT_MODULES]

@@ -16,7 +16,7 @@ from octoctl.p4rt.entry import TableEntry
 from octoctl.units import NEVER
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.wiring import lay_out
-from octoplane.engine.batch import BATCH_FRAMES, Timed
+from octoplane.engine.batch import BATCH_FRAMES, Inbox
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
@@ -48,8 +48,7 @@ class VirtualBackend(Backend):
                 self._ports[port.handle] = port
         self._window_ps = max(1, min(wire.delay_ps for wire in fabric.wires))
         self._now_ps = self._horizon_ps = 0
-        # Collected from the engine and not yet delivered, last first.
-        self._arrivals: list[Timed] = []
+        self._inbox = Inbox()
         # Each deadline is one number, its time and then its NIC, since those compare fastest.
         # It is stale unless the NIC's `booked_ps` has the same time.
         self._nic_bits = len(self._nics).bit_length()
@@ -141,14 +140,14 @@ class VirtualBackend(Backend):
 
     def _run_nics(self, limit_ps: int) -> None:
         """Handle arrivals and deadlines before `limit_ps` in time order, up to a completion."""
-        arrivals, deadlines, nics = self._arrivals, self._deadlines, self._nics
+        inbox, deadlines, nics = self._inbox, self._deadlines, self._nics
         frames, completions = self.outputs.frames, self.outputs.completions
         arrival_ps = -1
         while True:
             if arrival_ps < 0:
-                if not arrivals:
-                    arrivals += reversed(self._engine.collect(limit_ps))
-                arrival_ps = arrivals[-1][0] if arrivals else NEVER
+                if inbox.time_ps == NEVER:
+                    self._engine.collect(limit_ps, inbox)
+                arrival_ps = inbox.time_ps
             deadline = deadlines[0]
             now = deadline >> self._nic_bits
             if now < arrival_ps:
@@ -163,12 +162,11 @@ class VirtualBackend(Backend):
             else:
                 if arrival_ps >= limit_ps:
                     break
-                now, handle, frame = arrivals.pop()
-                arrival_ps = -1
-                port = self._ports[handle]
+                now, arrival_ps = arrival_ps, -1
+                port = self._ports[inbox.port]
                 assert port is not None
                 nic = nics[port.nic]
-                nic.receive(now, port, frame)
+                nic.receive(now, port, inbox.take())
             self._book(nic)
             if len(frames) >= BATCH_FRAMES:
                 self._send()

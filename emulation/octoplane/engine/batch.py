@@ -1,4 +1,4 @@
-"""Frames cross between Python and C in batches: slots of (time, port, length), and one blob."""
+"""Frames cross between Python and C in batches: slots of (time, port, length), and their bytes."""
 
 import ctypes
 import mmap
@@ -7,10 +7,14 @@ from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
 
+from octoctl.units import NEVER
+
 # As in c/engine.h. A batch and its copies must fit the processor's cache together.
 BATCH_FRAMES: Final = 32
 _MAX_FRAME_BYTES: Final = 16384
 _SLOT_BYTES: Final = 24
+# Where a bytes object keeps its bytes.
+_CONTENT_OFFSET: Final = bytes.__basicsize__ - 1
 
 # Fabric time in picoseconds, a port, and the frame.
 Timed = tuple[int, int, bytes]
@@ -21,31 +25,49 @@ def address(numbers: "array[int]") -> int:
 
 
 def pack(frames: list[Timed]) -> tuple[bytes, bytes]:
-    slots, parts = BytesWriter(), []
+    """The slots, and the frames' addresses, which hold for as long as the list is unchanged."""
+    slots, addresses = BytesWriter(), BytesWriter()
     for time_ps, port, frame in frames:
         write_i64_le(slots, time_ps)
         write_i64_le(slots, port)
         write_i64_le(slots, len(frame))
-        parts.append(frame)
-    return slots.getvalue(), b"".join(parts)
+        write_i64_le(addresses, id(frame) + _CONTENT_OFFSET)
+    return slots.getvalue(), addresses.getvalue()
 
 
 class Inbox:
-    """A buffer that C fills with one batch."""
+    """A buffer that C fills with one batch. `time_ps` and `port` are those of the next frame."""
 
     def __init__(self) -> None:
         size = BATCH_FRAMES * (_SLOT_BYTES + _MAX_FRAME_BYTES)
         self._buffer = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         slots = ctypes.addressof(ctypes.c_char.from_buffer(self._buffer))
         self.pointers = (slots, slots + BATCH_FRAMES * _SLOT_BYTES)
+        self._slots = b""
+        self._slot = self._start = self._length = self.port = 0
+        self.time_ps = NEVER
+
+    def open(self, count: int) -> None:
+        """Begin on the frames that C has just put here."""
+        self._slots = self._buffer[: count * _SLOT_BYTES]
+        self._slot, self._start = 0, BATCH_FRAMES * _SLOT_BYTES
+        self._read_slot()
+
+    def take(self) -> bytes:
+        frame = self._buffer[self._start : self._start + self._length]
+        self._start += self._length
+        self._slot += _SLOT_BYTES
+        self._read_slot()
+        return frame
 
     def unpack(self, count: int) -> list[Timed]:
-        frames: list[Timed] = []
-        buffer, start = self._buffer, BATCH_FRAMES * _SLOT_BYTES
-        slots = buffer[: count * _SLOT_BYTES]
-        for at in range(0, len(slots), _SLOT_BYTES):
-            length: int = read_i64_le(slots, at + 16)
-            frame = buffer[start : start + length]
-            frames.append((read_i64_le(slots, at), read_i64_le(slots, at + 8), frame))
-            start += length
-        return frames
+        self.open(count)
+        return [(self.time_ps, self.port, self.take()) for _ in range(count)]
+
+    def _read_slot(self) -> None:
+        if self._slot == len(self._slots):
+            self.time_ps = NEVER
+            return
+        self.time_ps = read_i64_le(self._slots, self._slot)
+        self.port = read_i64_le(self._slots, self._slot + 8)
+        self._length = read_i64_le(self._slots, self._slot + 16)

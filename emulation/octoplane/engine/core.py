@@ -104,13 +104,12 @@ class Engine:
         return frames
 
     def inject(self, frames: list[Timed]) -> None:
-        slots, blob = pack(frames)
-        self.c.engine_inject(self.handle, slots, len(frames), blob)
+        slots, addresses = pack(frames)
+        self.c.engine_inject(self.handle, slots, len(frames), addresses)
 
-    def collect(self, before_ps: int) -> list[Timed]:
-        """The next batch of frames to reach NIC ports."""
-        count = self.c.engine_collect(self.handle, before_ps, *self._inbox.pointers)
-        return self._inbox.unpack(count)
+    def collect(self, before_ps: int, inbox: Inbox) -> None:
+        """Fill an empty inbox with the next batch of frames to reach NIC ports."""
+        inbox.open(self.c.engine_collect(self.handle, before_ps, *inbox.pointers))
 
     def run(self, before_ps: int) -> int:
         """Step virtual time. Returns when the next event is due."""

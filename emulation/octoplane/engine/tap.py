@@ -30,5 +30,5 @@ class Tap:
 
     def send(self, frames: list[Timed]) -> None:
         """Send at once. The times go along, for the relay to keep."""
-        slots, blob = pack(frames)
-        self._c.tap_send(self.handle, slots, len(frames), blob)
+        slots, addresses = pack(frames)
+        self._c.tap_send(self.handle, slots, len(frames), addresses)

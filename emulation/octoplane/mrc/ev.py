@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+from mypy_extensions import mypyc_attr
+
 from octoctl.routing.paths import ev_path, ev_plane
 from octoplane.wire.path_header import PathHeader
 
@@ -13,6 +15,7 @@ class EvState(str, Enum):
     DENIED = "DENIED"
 
 
+@mypyc_attr(acyclic=True)
 class Ev:
     """A policy may read `value`, `plane`, `path` and `is_skipped`. The rest is the QP's."""
 

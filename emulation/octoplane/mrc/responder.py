@@ -91,7 +91,7 @@ class Responder:
             if start > packet.end:
                 raise Rejected("immediate cut short")
             immediate = int(read_u32_be(frame, start - 4))
-        payload = frame[start : packet.end]
+        payload = packet.payload(start)
         if seq < self._refused_from:
             if immediate is not None and self._immediates_stashed >= self._max_immediates:
                 syndrome = codes.SYNDROME_INVALID_REQUEST

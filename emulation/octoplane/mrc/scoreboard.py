@@ -3,6 +3,8 @@
 from collections import deque
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from octoplane.mrc.ev import Ev
 from octoplane.mrc.sack import BITMAP_BITS, trailing_ones
 from octoplane.mrc.send_queue import Message
@@ -13,6 +15,7 @@ SETTLED: Final = 2  # acknowledged, or replaced by a retransmission
 _FORGOTTEN_TOGETHER: Final = 32
 
 
+@mypyc_attr(acyclic=True)
 class Transmission:
     def __init__(self, message: Message, seq: int, cost: int, ev: Ev, sent_ps: int) -> None:
         self.message = message

@@ -8,13 +8,10 @@ from zlib_ng import zlib_ng
 
 _crc32: Final = zlib_ng.crc32
 _SEED: Final = _crc32(b"\xff" * 8)
-# What CRC-32 gives for any message followed by its own little-endian CRC.
-_RESIDUE: Final = 0x2144DF1C
-# A frame up to this long is read in one piece. It exceeds every masked byte's offset.
-_HEAD_BYTES: Final = 128
 
 
-def _crc(head: bytes, tail: bytes) -> int:
+def of(head: bytes, tail: bytes) -> int:
+    """`head` runs from the inner IPv6 header to the end of the BTH, or further."""
     masked = BytesWriter()
     masked.write(head)
     masked[0] = head[0] | 0x0F
@@ -31,9 +28,4 @@ def _crc(head: bytes, tail: bytes) -> int:
 
 def compute(headers: bytes, start: int, payload: bytes) -> bytes:
     """The four bytes that end a packet whose inner IPv6 header is at `headers[start]`."""
-    return _crc(headers[start:], payload).to_bytes(4, "little")
-
-
-def is_valid(frame: bytes, start: int, end: int) -> bool:
-    middle = min(start + _HEAD_BYTES, end)
-    return _crc(frame[start:middle], frame[middle:end]) == _RESIDUE
+    return of(headers[start:], payload).to_bytes(4, "little")

@@ -3,12 +3,14 @@
 from struct import Struct
 from typing import Final
 
-from librt.strings import read_u16_be, read_u32_be
+from librt.strings import read_u16_be, read_u32_be, read_u32_le
+from mypy_extensions import mypyc_attr
 from scapy.layers.l2 import Ether
 
 from octoctl.routing.dscp import TRIMMED, TRIMMED_LASTHOP
 from octoplane.wire import icrc, layers
 from octoplane.wire.codes import PSN_MASK
+from octoplane.wire.formats import DATA_TIMED
 
 _IPV6: Final = 0x86DD
 _UDP: Final = 17
@@ -17,12 +19,14 @@ _ROUTING: Final = 43
 _CE: Final = 3
 # IPv6, UDP and the BTH.
 _INNER_BYTES: Final = 40 + 8 + 12
+_USUAL_HEADER_BYTES: Final = DATA_TIMED.size
 
 
 class Rejected(Exception):
     """A frame that a NIC discards. The message says why."""
 
 
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Packet:
     """`frame[start:end]` is what follows the BTH, without padding or ICRC."""
 
@@ -63,7 +67,8 @@ class Packet:
         self.flags = frame[bth + 8]
         self.psn: int = read_u32_be(frame, bth + 8) & PSN_MASK
         self.start = bth + 12
-        self.end = size
+        self.end = self._tail_start = size
+        self._tail = b""
         if self.trimmed:
             return
         length: int = read_u16_be(frame, inner + 4)
@@ -71,8 +76,18 @@ class Packet:
         self.end = last - 4 - (frame[bth + 1] >> 4 & 3)
         if last > size or self.end < self.start:
             raise Rejected("wrong length")
-        if not icrc.is_valid(frame, inner, last):
+        # Cut where an MRC payload usually starts, so that one copy serves two purposes.
+        self._tail_start = min(self.start + _USUAL_HEADER_BYTES, last - 4)
+        self._tail = frame[self._tail_start : last - 4]
+        sealed: int = read_u32_le(frame, last - 4)
+        if icrc.of(frame[inner : self._tail_start], self._tail) != sealed:
             raise Rejected("bad ICRC")
+
+    def payload(self, start: int) -> bytes:
+        """`frame[start:end]`."""
+        if start == self._tail_start and self.end - start == len(self._tail):
+            return self._tail
+        return self.frame[start : self.end]
 
     def read(self, header: Struct) -> tuple[int, ...]:
         """Unpack the header that follows the BTH."""

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Final
 
 from librt.strings import BytesWriter, write_u16_be, write_u32_be
+from mypy_extensions import mypyc_attr
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrSegmentRouting
 from scapy.layers.l2 import Ether
@@ -28,6 +29,7 @@ def _template(segments: int) -> bytes:
     return bytes(headers / IPv6(src="::", dst="::", hlim=HOP_LIMIT) / UDP(chksum=0))
 
 
+@mypyc_attr(acyclic=True)
 class PathHeader:
     """A template with one path's addresses patched in. It makes whole frames.
 

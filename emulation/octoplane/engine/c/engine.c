@@ -34,9 +34,10 @@ API int64_t engine_add_port(engine_t *engine, int64_t device, int64_t rate_bps, 
 }
 
 /* Queues frames that NIC ports will send, each at its slot's time. */
-API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count, const uint8_t *data) {
-    for (const slot_t *slot = slots; slot < slots + count; data += slot++->length) {
-        frame_t *frame = frame_new(engine, data, slot->length);
+API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count,
+                       const uint8_t *const *data) {
+    for (const slot_t *slot = slots; slot < slots + count; slot++) {
+        frame_t *frame = frame_new(engine, *data++, slot->length);
         frame->port = engine->ports.items[slot->port];
         schedule(engine, &engine->events, slot->time_ps, INPUT, frame, frame);
     }

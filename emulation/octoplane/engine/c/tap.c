@@ -134,7 +134,8 @@ API int64_t tap_receive(tap_t *tap, slot_t *slots, uint8_t *data) {
     return count;
 }
 
-API void tap_send(tap_t *tap, const slot_t *slots, int64_t count, const uint8_t *data) {
-    for (const slot_t *slot = slots; slot < slots + count; data += slot++->length)
-        tap_write(tap, slot->port, data, slot->length, slot->time_ps);
+API void tap_send(tap_t *tap, const slot_t *slots, int64_t count,
+                  const uint8_t *const *data) {
+    for (const slot_t *slot = slots; slot < slots + count; slot++)
+        tap_write(tap, slot->port, *data++, slot->length, slot->time_ps);
 }
