@@ -13,7 +13,7 @@ from octoplane.cache import cache_directory
 
 # Left out: what users subclass (`mrc.ev_policy`, `mrc.congestion`), and plain records.
 _HOT = {
-    "backends": "virtual",
+    "backends": "deadlines virtual",
     "engine": "batch",
     "mrc": "endpoint ev ev_set nscc peer placement probes queue_pair requester responder retry "
     "reverse rotation round_trip sack scoreboard send_queue",

@@ -5,25 +5,22 @@ shortest link delay, so the two sides take turns in windows of that length: the 
 a window's arrivals, which are all known by then, and the engine follows with what they sent.
 """
 
-import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Concatenate, Final
+from typing import Concatenate
 
 from octoctl.errors import InputError
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.units import NEVER
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.backends.deadlines import Deadlines
 from octoplane.backends.wiring import lay_out
 from octoplane.engine.batch import BATCH_FRAMES, Inbox
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 from octoplane.switch.device import Device, EntryError, pipeline_for
-
-_push: Final = heapq.heappush
-_pop: Final = heapq.heappop
 
 
 class VirtualBackend(Backend):
@@ -49,10 +46,7 @@ class VirtualBackend(Backend):
         self._window_ps = max(1, min(wire.delay_ps for wire in fabric.wires))
         self._now_ps = self._horizon_ps = 0
         self._inbox = Inbox()
-        # Each deadline is one number, its time and then its NIC, since those compare fastest.
-        # It is stale unless the NIC's `booked_ps` has the same time.
-        self._nic_bits = len(self._nics).bit_length()
-        self._deadlines = [NEVER << self._nic_bits]
+        self._deadlines = Deadlines(len(self._nics))
         self._dropped_before_reboots: Counter[str] = Counter()
 
     @property
@@ -65,7 +59,7 @@ class VirtualBackend(Backend):
     def advance(self, until_ps: int) -> None:
         while self._now_ps < until_ps and not self.outputs.completions:
             if self._now_ps >= self._horizon_ps:
-                busy_ps = min(self._run_engine(), self._deadlines[0] >> self._nic_bits)
+                busy_ps = min(self._run_engine(), self._deadlines.first_ps)
                 self._horizon_ps = min(until_ps, max(busy_ps, self._now_ps) + self._window_ps)
             self._run_nics(min(self._horizon_ps, until_ps))
 
@@ -75,7 +69,7 @@ class VirtualBackend(Backend):
         target = self._nics[nic]
         target.now_ps = self._now_ps
         result = function(target, *a, **k)
-        self._book(target)
+        self._deadlines.set(nic, target.deadline_ps)
         return result
 
     def cables(
@@ -133,11 +127,6 @@ class VirtualBackend(Backend):
             self._send()
         return self._engine.run(self._now_ps)
 
-    def _book(self, nic: Nic) -> None:
-        if nic.deadline_ps < nic.booked_ps:
-            nic.booked_ps = nic.deadline_ps
-            _push(self._deadlines, nic.deadline_ps << self._nic_bits | nic.number)
-
     def _run_nics(self, limit_ps: int) -> None:
         """Handle arrivals and deadlines before `limit_ps` in time order, up to a completion."""
         inbox, deadlines, nics = self._inbox, self._deadlines, self._nics
@@ -148,16 +137,11 @@ class VirtualBackend(Backend):
                 if inbox.time_ps == NEVER:
                     self._engine.collect(limit_ps, inbox)
                 arrival_ps = inbox.time_ps
-            deadline = deadlines[0]
-            now = deadline >> self._nic_bits
+            now = deadlines.first_ps
             if now < arrival_ps:
                 if now >= limit_ps:
                     break
-                _pop(deadlines)
-                nic = nics[deadline - (now << self._nic_bits)]
-                if nic.booked_ps != now:
-                    continue
-                nic.booked_ps = NEVER
+                nic = nics[deadlines.first_nic]
                 nic.advance(now)
             else:
                 if arrival_ps >= limit_ps:
@@ -167,7 +151,7 @@ class VirtualBackend(Backend):
                 assert port is not None
                 nic = nics[port.nic]
                 nic.receive(now, port, inbox.take())
-            self._book(nic)
+            deadlines.set(nic.number, nic.deadline_ps)
             if len(frames) >= BATCH_FRAMES:
                 self._send()
             if completions:

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 
-from mypy_extensions import mypyc_attr
 
-
-@mypyc_attr(serializable=True)
 @dataclass
 class NicCounters:
     data_packets: int = 0
@@ -19,5 +16,19 @@ class NicCounters:
     rejected: int = 0
     plane_bytes: list[int] = field(default_factory=list)
 
+    def numbers(self) -> list[int]:
+        """The fields in order, flat, which is the quickest to send and to add up."""
+        return [
+            self.data_packets, self.retransmits, self.out_of_order, self.ecn_marked, self.trimmed,
+            self.duplicates, self.timeouts, self.evs_retired, self.rejected, *self.plane_bytes,
+        ]  # fmt: skip
+
 
 COUNTER_NAMES = tuple(item.name for item in fields(NicCounters) if item.name != "plane_bytes")
+
+
+def from_numbers(numbers: list[int]) -> NicCounters:
+    counters = NicCounters(plane_bytes=numbers[len(COUNTER_NAMES) :])
+    for name, number in zip(COUNTER_NAMES, numbers, strict=False):
+        setattr(counters, name, number)
+    return counters

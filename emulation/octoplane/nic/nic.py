@@ -51,8 +51,6 @@ class Nic:
         self.receivers: dict[int, Receiver] = {}
         self.now_ps = 0
         self.deadline_ps = NEVER
-        # For a driver of many NICs: the deadline that it has in its queue.
-        self.booked_ps = NEVER
         self.usable_mask = (1 << len(ports)) - 1
         self._address = nic_address_bytes(number)
         self._frames = outputs.frames

@@ -8,6 +8,7 @@ import numpy as np
 import yaml
 
 from octoctl.units import US, microseconds
+from octoplane.nic.counters import from_numbers
 from octoplane.runtime import nic_calls
 from octoplane.runtime.event_log import Event
 from octoplane.runtime.result import Result
@@ -75,7 +76,7 @@ class _Meter(Service):
             nics = range(len(runtime.fabric.nics))
             counters = [runtime.backend.call(nic, nic_calls.counters) for nic in nics]
             self.times_us.append(microseconds(runtime.now_ps))
-            self.placed_bytes.append([sum(each.plane_bytes) for each in counters])
+            self.placed_bytes.append([sum(from_numbers(each).plane_bytes) for each in counters])
             runtime.at(runtime.now_ps + SAMPLE_US * US, sample)
 
         def listen(event: Event) -> None:

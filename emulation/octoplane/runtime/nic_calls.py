@@ -5,17 +5,13 @@ clock runs belongs in a light module such as this.
 """
 
 from collections.abc import Callable
-from operator import attrgetter
 from pathlib import Path
 
 from octoctl.errors import InputError, LabError
-from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection, WriteRequest
 from octoplane.nic.transport import Transport
-
-_COUNTS = attrgetter(*COUNTER_NAMES)
 
 
 def register(nic: Nic, make: Callable[[], Region]) -> int:
@@ -80,7 +76,5 @@ def post_receives(nic: Nic, qp: int, count: int) -> None:
     nic.qp(qp).post_receives(count)
 
 
-def counters(nic: Nic) -> NicCounters:
-    snapshot = NicCounters(*_COUNTS(nic.counters))
-    snapshot.plane_bytes = list(nic.counters.plane_bytes)
-    return snapshot
+def counters(nic: Nic) -> list[int]:
+    return nic.counters.numbers()

@@ -1,11 +1,12 @@
 """Samples counters and the cables' losses into the event log, for the views to read."""
 
 import math
+from itertools import zip_longest
 
 from octoctl.routing.usid import nic_address
 from octoctl.units import MS, NEVER, NS, microseconds
 from octoplane.engine.core import Engine
-from octoplane.nic.counters import COUNTER_NAMES, NicCounters
+from octoplane.nic.counters import NicCounters, from_numbers
 from octoplane.runtime import nic_calls
 from octoplane.runtime.detail import Detail, topology
 from octoplane.runtime.runtime import Runtime
@@ -24,15 +25,11 @@ _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 
 
 def nic_totals(runtime: Runtime) -> NicCounters:
-    totals = NicCounters(plane_bytes=[0] * runtime.fabric.planes)
     each = [
         runtime.backend.call(nic, nic_calls.counters) for nic in range(len(runtime.fabric.nics))
     ]
-    for name in COUNTER_NAMES:
-        setattr(totals, name, sum(getattr(counters, name) for counters in each))
-    for counters in each:
-        for plane, placed in enumerate(counters.plane_bytes):
-            totals.plane_bytes[plane] += placed
+    totals = from_numbers([sum(column) for column in zip_longest(*each, fillvalue=0)])
+    totals.plane_bytes += [0] * (runtime.fabric.planes - len(totals.plane_bytes))
     return totals
 
 
