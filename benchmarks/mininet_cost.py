@@ -1,18 +1,21 @@
 """What the Mininet back ends cost: start-up, memory, and the fastest clock they can keep."""
 
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import octoplane
 from benchmarks.measurement import Measurement, at_least, at_most, run
 from octoplane.backends.choice import obstacle
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
 
-_SLOWDOWNS = (1000, 1500, 2000, 3000, 4000, 6000, 8000, 10_000, 15_000, 20_000, 30_000, 60_000)
+_SLOWDOWNS = [step * scale for scale in (100, 1000) for step in (10, 15, 20, 25, 30, 40, 60)]
+_HOPELESS_US = 1
 
 
 def _descendants_mebibytes(pid: int) -> float:
@@ -34,6 +37,19 @@ def _boot(backend: str) -> tuple[float, float]:
         return time.perf_counter() - started, _descendants_mebibytes(os.getpid())
 
 
+def _holds(backend: str, slowdown: int) -> bool:
+    """Whether the demo keeps `fidelity.ok` in two runs out of three, run as a user runs it."""
+    verdicts: list[bool] = []
+    while verdicts.count(True) < 2:
+        with tempfile.TemporaryDirectory() as folder:
+            result = octoplane.run("demo", backend=backend, slowdown=slowdown, out=folder)
+        verdicts.append(result["fidelity"]["ok"])
+        # Far from holding, a second run would only cost time.
+        if verdicts.count(False) == 2 or result["fidelity"]["mean_late_us"] > _HOPELESS_US:
+            return False
+    return True
+
+
 def measure() -> Iterator[Measurement]:
     fastest = {}
     for backend in ("native", "bmv2"):
@@ -48,10 +64,7 @@ def measure() -> Iterator[Measurement]:
             yield Measurement(
                 "bmv2: boot and program 32 switches", f"{seconds:.1f} s, {mebibytes:.0f} MiB"
             )
-        trusted = (
-            n for n in _SLOWDOWNS if run("demo", backend, n, must_succeed=False)["fidelity"]["ok"]
-        )
-        fastest[backend] = next(trusted, float("inf"))
+        fastest[backend] = next((n for n in _SLOWDOWNS if _holds(backend, n)), float("inf"))
         yield Measurement(
             f"{backend}: smallest slowdown with fidelity.ok, demo", f"{fastest[backend]}"
         )
@@ -63,6 +76,5 @@ def measure() -> Iterator[Measurement]:
         large: dict[str, Any] = {"fabric": {"t0": 16, "t1": 16}}
         large["workload"] = [{"kind": "permutation", "size": "256KiB"}]
         result = run(large, "native")
-        yield Measurement(
-            "native: 256 switches and 32 NICs boot and run", f"{result['wall_s']:.0f} s"
-        )
+        outcome = f"{result['wall_s']:.0f} s, fidelity.ok {result['fidelity']['ok']}"
+        yield Measurement("native: 256 switches and 32 NICs boot and run", outcome)

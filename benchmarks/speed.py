@@ -18,6 +18,8 @@ from benchmarks.measurement import Measurement, at_most
 _OCTOPLANE = [sys.executable, "-m", "octoplane"]
 _RADIX = 32
 _FLOW_BYTES = 2 << 20
+# A shared machine only ever adds time, so the best of a few runs, taken in turn, is kept.
+_TURNS = 3
 _HTSIM_TOPOLOGY = f"""Nodes {_RADIX**2}
 Tiers 2
 Podsize {_RADIX**2}
@@ -83,14 +85,19 @@ def measure() -> Iterator[Measurement]:
         for words, most_s in ((["--help"], 0.3), (["size", "clos"], 1)):
             best_s = min(cost([*_OCTOPLANE, *words], folder).seconds for _ in range(3))
             yield at_most(f"octoplane {' '.join(words)}", best_s, most_s, " s")
-        base = permutation(folder)
+        binary = os.environ.get("HTSIM_UEC")
+        bases, rivals, wides = [], [], []
+        for _ in range(_TURNS):
+            bases.append(permutation(folder))
+            if binary:
+                rivals.append(htsim(str(Path(binary).absolute()), folder))
+            wides.append(permutation(folder, planes=8))
+        base, wide = min(bases), min(wides)
         yield Measurement("1,024 NICs, one plane, 2 MiB permutation", str(base))
         yield at_most("its memory", base.mebibytes, 1024, " MiB")
-        if binary := os.environ.get("HTSIM_UEC"):
-            rival = htsim(str(Path(binary).absolute()), folder)
-            yield Measurement("htsim_uec on the same pairs", str(rival))
-            yield at_most("our time over htsim's", base.seconds / rival.seconds, 1, "×")
-        wide = permutation(folder, planes=8)
+        if binary:
+            yield Measurement("htsim_uec on the same pairs", str(min(rivals)))
+            yield at_most("our time over htsim's", base.seconds / min(rivals).seconds, 1, "×")
         yield at_most(
             f"on 8 planes ({wide}): time per packet", wide.seconds / base.seconds, 1.5, "×"
         )

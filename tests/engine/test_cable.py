@@ -1,3 +1,6 @@
+import random
+
+import pytest
 from scapy.utils import RawPcapNgReader
 
 from octoctl.topology.fabric import End, Wire
@@ -67,3 +70,15 @@ def test_the_capture_holds_killed_frames_in_nanoseconds_on_a_named_interface(tmp
     with RawPcapNgReader(str(tmp_path / "c.pcapng")) as reader:
         ((data, about),) = list(reader)
     assert (data, about.ifname, about.tsresol, about.tslow) == (DATA, b"a>b", 10**9, 1234)
+
+
+@pytest.mark.parametrize("span_ps", [1000, US, 50 * US])
+def test_thousands_of_frames_on_many_wires_arrive_in_order_of_time(span_ps):
+    rng, engine, wires = random.Random(span_ps), Engine(1), 500
+    delays = [rng.randrange(1, 4 * US) for _ in range(wires)]
+    for index, delay_ps in enumerate(delays):
+        wire = Wire(index, End("a", index, 0), End("b", index, 0), 10**11, delay_ps)
+        engine.add_wire(wire, engine.add_port(), engine.add_port())
+    sent = [(rng.randrange(span_ps), rng.randrange(wires)) for _ in range(3000)]
+    engine.inject([(time_ps, 2 * wire, DATA) for time_ps, wire in sent])
+    assert arrivals(engine) == sorted(time_ps + 340_960 + delays[wire] for time_ps, wire in sent)

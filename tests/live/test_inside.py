@@ -42,6 +42,17 @@ def test_mrc_goes_round_a_route_deleted_in_the_shell(backend, tmp_path, monkeypa
             assert "no transfer failed" in said("down")
 
 
+@pytest.mark.parametrize("backend", on("native", "bmv2"))
+def test_a_switch_shows_its_traffic_on_its_interfaces(backend, tmp_path):
+    def received_bytes():
+        table = said("exec", "p0-t1-0", "cat", "/proc/net/dev")
+        return int(table.split("p0-t1-0-eth0:")[1].split()[0])
+
+    with lab_up(tmp_path, backend):
+        before = received_bytes()
+        until(lambda: received_bytes() > before + 4096)
+
+
 def frames(data):
     return [frame for frame, _ in RawPcapNgReader(io.BytesIO(data))]
 

@@ -1,6 +1,7 @@
 import pytest
 
 from octoplane.nic.memory import Pattern
+from tests.mrc.pair import Pair
 
 SOURCE = Pattern(3 * 4096, seed=5, filled=True)
 PIECES = {offset: SOURCE.read(offset, 4096) for offset in (8192, 0, 4096)}
@@ -29,3 +30,14 @@ def test_a_pattern_verifies_in_any_order():
 )
 def test_a_pattern_notices(writes):
     assert received(writes) != SOURCE.fingerprint()
+
+
+def test_a_region_that_was_just_written_is_closed_once_deregistered():
+    pair = Pair()
+    region, key = pair.target(100)
+    pair.post(b"first", key)
+    pair.run(until=100_000_000)
+    pair.nics[1].deregister(key)
+    pair.post(b"again", key)
+    assert pair.run().errors == [None, "remote access error"]
+    assert region.data[:5] == b"first"

@@ -12,6 +12,9 @@ from octoplane.backends.virtual import VirtualBackend
 from octoplane.engine.build import find_compiler
 
 BACKENDS = ("bmv2", "native", "virtual")
+# On Mininet every node is a process.
+_MOST_NICS = 256
+_MOST_SWITCHES = {"bmv2": 256, "native": 1024}
 
 
 class Choice(NamedTuple):
@@ -30,6 +33,13 @@ def _misfit(backend: str, *blueprints: Blueprint) -> str | None:
             "BMv2 cannot pause a queue, so it has no PFC; "
             "use the native or virtual back end, or leave out `pfc: true`"
         )
+    most_switches = _MOST_SWITCHES.get(backend)
+    for fabric in (blueprint.fabric for blueprint in blueprints if most_switches):
+        if len(fabric.nics) > _MOST_NICS or len(fabric.switches) > _MOST_SWITCHES[backend]:
+            return (
+                f"it takes up to {_MOST_NICS} NICs and {most_switches:,} switches, and this fabric "
+                f"has {len(fabric.nics):,} and {len(fabric.switches):,}; use the virtual back end"
+            )
     return None
 
 

@@ -1,0 +1,16 @@
+import random
+
+import pytest
+
+from octoctl.units import NEVER
+from octoplane.backends.deadlines import Deadlines
+
+
+@pytest.mark.parametrize("nics", [1, 2, 5, 64])
+def test_the_earliest_nic_is_first_and_the_lowest_number_wins_a_tie(nics):
+    rng, deadlines, times = random.Random(nics), Deadlines(nics), [NEVER] * nics
+    for _ in range(500):
+        nic = rng.randrange(nics)
+        times[nic] = rng.choice([NEVER, *range(8)])
+        deadlines.set(nic, times[nic])
+        assert (deadlines.first_ps, deadlines.first_nic) == (min(times), times.index(min(times)))
