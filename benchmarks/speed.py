@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -46,13 +45,11 @@ class Cost(NamedTuple):
 
 
 def cost(command: list[str], folder: Path) -> Cost:
-    started = time.perf_counter()
-    with (folder / "output").open("w") as output:
-        child = subprocess.Popen(command, cwd=folder, stdout=output)
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    launcher = [sys.executable, "-S", str(Path(__file__).with_name("launcher.py"))]
+    done = subprocess.run([*launcher, *command], cwd=folder, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
         raise SystemExit(f"{' '.join(command)} failed")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def permutation(folder: Path, *, planes: int = 1, flow_bytes: int = _FLOW_BYTES) -> Cost:

@@ -1,5 +1,8 @@
 """Timing, asserted on virtual time."""
 
+import gc
+import tracemalloc
+
 import pytest
 
 from tests.support import events_of, run, write
@@ -91,3 +94,18 @@ def test_other_shapes_and_speeds_run_clean(fabric):
     result = run(fabric=fabric, workload=[write("2MiB")])
     assert result["ok"]
     assert result["counters"]["retransmits"] == 0
+
+
+@pytest.mark.parametrize("transport", ["mrc", "roce"])
+def test_a_finished_run_frees_its_buffers_without_a_collection(transport):
+    scenario = {"transport": transport, "workload": [{"kind": "all_reduce", "size": "1MiB"}]}
+    run(scenario)  # Loads what stays: modules and caches.
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert run(scenario)["ok"]
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak - left > 4 << 20

@@ -105,6 +105,10 @@ class VirtualBackend(Backend):
 
     def close(self) -> None:
         self._engine.close()
+        # NICs and their QPs form cycles, so buffers would outlive the run until a full collection.
+        for nic in self._nics:
+            for key in list(nic.regions):
+                nic.deregister(key)
 
     def _program(self, switch: str) -> None:
         self._devices[switch].load(self._pipeline)
