@@ -12,7 +12,7 @@ from octoplane.backends.virtual import VirtualBackend
 from octoplane.engine.build import find_compiler
 
 BACKENDS = ("bmv2", "native", "virtual")
-# On Mininet every node is a process.
+# On Mininet every NIC is a process, as is every BMv2 switch, and every port has two interfaces.
 _MOST_NICS = 256
 _MOST_SWITCHES = {"bmv2": 256, "native": 1024}
 

@@ -121,7 +121,7 @@ def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: 
 
 
 def run_keeper(control: Connection) -> None:
-    # Mininet holds a terminal open for every node.
+    # Mininet holds a terminal open for every host, and each agent has a connection.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     # While a thread programs a switch, faults must not wait long for their turn.

@@ -13,7 +13,7 @@ from typing import Any
 
 from mininet.link import Link
 from mininet.net import Mininet
-from mininet.node import Switch
+from mininet.node import Node
 
 from octoctl.errors import LabError
 from octoctl.topology.fabric import End, Fabric, Wire
@@ -33,6 +33,13 @@ class _BatchedLink(Link):  # type: ignore[misc]
         pass
 
 
+class _SwitchNode(Node):  # type: ignore[misc]
+    """It has no namespace of its own to hold open, so it does without Mininet's shell."""
+
+    def startShell(self, *_: object) -> None:
+        self.pid = os.getpid()
+
+
 class Network:
     def __init__(self, fabric: Fabric) -> None:
         self._fabric = fabric
@@ -43,8 +50,8 @@ class Network:
         self.cables_pid: int = self.mininet.addHost(_CABLES, ip=None).pid
         for nic in fabric.nics:
             self.mininet.addHost(nic, ip=None)
-        for switch, number in self._switch_numbers.items():
-            self.mininet.addSwitch(switch, cls=Switch, dpid=f"{number + 1:x}")
+        for switch in fabric.switches:
+            self.mininet.addSwitch(switch, cls=_SwitchNode)
         self._add_veths()
 
     def pid(self, node: str) -> int:
