@@ -1,15 +1,19 @@
 """Clos paths, by arithmetic on a template: nothing grows with the number of NIC pairs."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
-from octoctl.routing.usid import Role, usid
+from octoctl.routing.usid import PLANE_SHIFT, Role, usid
+
+_t1 = cache(partial(usid, Role.T1, 0))
 
 
 @dataclass(frozen=True, slots=True)
 class ClosPaths:
     """The template `T0:T1:T0:downlink`. An EV fills in the plane and the T1.
 
-    Where both ends hang on one T0, path 0 turns round there and path n crosses T1 n - 1.
+    The fields are uSIDs in plane 0. Where both ends hang on one T0, path 0 turns round there
+    and path n crosses T1 n - 1.
     """
 
     counts: tuple[int, ...]
@@ -18,11 +22,11 @@ class ClosPaths:
     downlink: int
 
     def usids(self, plane: int, path: int) -> tuple[int, ...]:
-        last_hop = (usid(Role.T0, plane, self.dst_t0), usid(Role.DOWNLINK, plane, self.downlink))
+        bits = plane << PLANE_SHIFT
         t1 = path - 1 if self.src_t0 == self.dst_t0 else path
         if t1 < 0:
-            return last_hop
-        return (usid(Role.T0, plane, self.src_t0), usid(Role.T1, plane, t1), *last_hop)
+            return (self.dst_t0 | bits, self.downlink | bits)
+        return (self.src_t0 | bits, _t1(t1) | bits, self.dst_t0 | bits, self.downlink | bits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,4 +41,9 @@ class ClosRouter:
         count = 1 if src_t0 == dst_t0 else self.t1
         if src == dst:
             count += self.t1
-        return ClosPaths((count,) * self.planes, src_t0, dst_t0, downlink)
+        return ClosPaths(
+            (count,) * self.planes,
+            usid(Role.T0, 0, src_t0),
+            usid(Role.T0, 0, dst_t0),
+            usid(Role.DOWNLINK, 0, downlink),
+        )

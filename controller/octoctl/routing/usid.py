@@ -11,6 +11,7 @@ from typing import Final
 
 LOCATOR: Final = 0xFCBB_BB00
 USIDS_PER_CONTAINER: Final = 6
+PLANE_SHIFT: Final = 8
 MAX_PLANES: Final = 16
 MAX_ROLE_INDEX: Final = 512
 
@@ -25,7 +26,7 @@ class Role(IntEnum):
 
 @cache
 def usid(role: Role, plane: int, index: int) -> int:
-    return (role + (index >> 8)) << 12 | plane << 8 | index & 0xFF
+    return (role + (index >> 8)) << 12 | plane << PLANE_SHIFT | index & 0xFF
 
 
 def sid(value: int) -> int:
