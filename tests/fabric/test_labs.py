@@ -36,7 +36,8 @@ def test_files_of_any_length_arrive_identical_through_every_kind_of_fault(backen
 
 @pytest.mark.parametrize("backend", EVERYWHERE)
 def test_a_rebooted_switch_is_programmed_again(backend):
-    reboot = {"kind": "switch_reboot", "switch": "p0-t1-0", "at": "10us", "for": "20us"}
+    # Long enough that a NIC which starts late on Mininet still sends into it.
+    reboot = {"kind": "switch_reboot", "switch": "p0-t1-0", "at": "10us", "for": "100us"}
     result = run(None, backend, fabric={**TINY, "planes": 1}, workload=[write("1MiB", dst="nic1")],
                  faults=[reboot])  # fmt: skip
     assert result["ok"]

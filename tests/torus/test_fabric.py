@@ -41,7 +41,8 @@ def test_twisting_only_changes_the_cross_connects():
 def test_writes_survive_a_dead_ocs(backend):
     result = run(
         backend=backend,
-        fabric=torus(),
+        # Long enough that a NIC which starts late on Mininet still takes the old route.
+        fabric=torus(reroute_delay="100us"),
         workload=[write("256KiB", "nic4", "nic8")],
         faults=[{"at": "5us", "kind": "ocs_down", "ocs": "z-0-0"}],
     )
