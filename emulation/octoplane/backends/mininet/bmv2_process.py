@@ -22,6 +22,7 @@ _POLL_S = 0.01
 _DATA_PRIORITY = 0
 # Far above what the P4 program admits: a drop here would skew its depth registers.
 _QUEUE_PACKETS = 1 << 20
+_OPTIONS_REFUSED = "Error while parsing command line arguments"
 
 
 def grpc_address(device_id: int) -> str:
@@ -47,10 +48,18 @@ class Bmv2Process:
 
     def check(self) -> None:
         status = self._process.poll()
-        if status is not None:
-            self._log.seek(0)
-            tail = " | ".join(self._log.read().splitlines()[-3:])
-            raise LabError(f"the BMv2 process of {self._name} ended with status {status}: {tail}")
+        if status is None:
+            return
+        self._log.seek(0)
+        lines = self._log.read().splitlines()
+        # BMv2 does not say which option it lacks, and follows this line with its whole usage.
+        if _OPTIONS_REFUSED in lines:
+            raise LabError(
+                f"this {BMV2} refuses the lab's options: it must be built with Thrift and "
+                "nanomsg. Install such a build, or use --backend native"
+            )
+        tail = " | ".join(lines[-3:])
+        raise LabError(f"the BMv2 process of {self._name} ended with status {status}: {tail}")
 
     def wait_ready(self) -> None:
         deadline = time.monotonic() + _BOOT_TIMEOUT_S
