@@ -1,4 +1,4 @@
-/* A v1model switch: a generated pipeline around strict-priority egress queues.
+/* A v1model switch: a generated pipeline around three egress queues to a port.
  *
  * The queues have no limit here. The P4 program measures them and does the dropping. */
 #include "engine.h"
@@ -43,13 +43,23 @@ static void put_on_wire(engine_t *engine, port_t *port, frame_t *frame) {
     cable_enter(engine, port->wire, frame);
 }
 
+/* Control goes first. Trimmed headers and data then take turns, a frame each, so headers can
+ * never fill the link, and NACKs ask for packets no faster than the link can carry them. */
+static fifo_t *next_queue(port_t *port, bool paused) {
+    fifo_t *queues = port->queues;
+    if (queues[CONTROL_PRIORITY].count) return &queues[CONTROL_PRIORITY];
+    bool data_waits = queues[DATA_PRIORITY].count && !paused;
+    port->trimmed_went_last =
+        queues[TRIMMED_PRIORITY].count && !(data_waits && port->trimmed_went_last);
+    if (port->trimmed_went_last) return &queues[TRIMMED_PRIORITY];
+    return data_waits ? &queues[DATA_PRIORITY] : NULL;
+}
+
 /* Takes the next frame through egress and sends it. Returns false if none could go. */
 static bool transmit(engine_t *engine, port_t *port, bool paused) {
-    fifo_t *queue = &port->queues[PRIORITIES - 1];
-    while (!queue->count)
-        if (queue-- == port->queues) return false;
+    fifo_t *queue = next_queue(port, paused);
+    if (!queue) return false;
     bool is_data = queue == &port->queues[DATA_PRIORITY];
-    if (is_data && paused) return false;
     frame_t *frame = fifo_pop(queue);
     if (is_data && frame->port->pause.xoff) pause_count(engine, frame->port, -1);
     frame->packet.deq_depth = queue->count;

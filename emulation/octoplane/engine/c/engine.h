@@ -20,8 +20,10 @@
 #define API __attribute__((visibility("default")))
 
 enum {
-    PRIORITIES = 2,
+    PRIORITIES = 3,
     DATA_PRIORITY = 0,
+    CONTROL_PRIORITY = 1,
+    TRIMMED_PRIORITY = 2,
     WIRE_OVERHEAD_BYTES = 24,
     MAX_FRAME_BYTES = 16384,
     PAUSE_BYTES = 60,
@@ -83,6 +85,7 @@ typedef struct port {
     uint32_t number;
     int ifindex;
     bool is_nic;
+    bool trimmed_went_last; /* so that data has the next turn */
     struct wire *wire; /* leaving */
     int64_t rate_bps, free_ps;
     int64_t wake_ps; /* of the DEQUEUE event that counts, or NEVER */
