@@ -19,7 +19,7 @@ const bit<32> IPV6_BYTES     = 40;
 const bit<2> ECN_NOT_CAPABLE = 0;
 const bit<2> ECN_CE          = 3;
 
-// BMv2 serves the higher number first.
+// Control is served before data. queue.p4 adds a third queue, for trimmed headers.
 const bit<3> PRIORITY_DATA    = 0;
 const bit<3> PRIORITY_CONTROL = 1;
 

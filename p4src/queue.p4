@@ -5,8 +5,13 @@
 // the target would skew that difference for good, hence this program does all dropping
 // and the target's own limit is set far higher.
 
-@name(".enqueued") register<bit<32>>(2 * MAX_PORTS) enqueued;
-@name(".dequeued") register<bit<32>>(2 * MAX_PORTS) dequeued;
+// Trimmed headers have a queue of their own, which the target serves no faster than one header
+// for each data packet. In the control queue, a wide incast's headers would fill the link.
+const bit<3>  PRIORITY_TRIMMED = 2;
+const bit<32> QUEUES_PER_PORT  = 3;
+
+@name(".enqueued") register<bit<32>>(QUEUES_PER_PORT * MAX_PORTS) enqueued;
+@name(".dequeued") register<bit<32>>(QUEUES_PER_PORT * MAX_PORTS) dequeued;
 
 control Enqueue(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     @name(".port_enqueued") counter(MAX_PORTS, CounterType.packets) port_enqueued;
@@ -31,12 +36,26 @@ control Enqueue(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         size = MAX_PORTS;
     }
 
+    depth_t limit;
+
+    @name(".trimmed_queue") action trimmed_queue(depth_t headers) {
+        std.priority = PRIORITY_TRIMMED;
+        limit = headers;
+    }
+
+    @name(".trimmed_class") table trimmed_class {
+        key = { hdr.ipv6.dscp: exact @name("dscp"); }
+        actions = { trimmed_queue; @defaultonly NoAction; }
+        const default_action = NoAction();
+        size = 64;
+    }
+
     bit<32> entered;
     bit<32> depth;
 
     action measure() {
         bit<32> left;
-        meta.queue = (bit<32>) std.egress_spec * 2 + (bit<32>) std.priority;
+        meta.queue = (bit<32>) std.egress_spec * QUEUES_PER_PORT + (bit<32>) std.priority;
         enqueued.read(entered, meta.queue);
         dequeued.read(left, meta.queue);
         depth = entered - left;
@@ -47,9 +66,14 @@ control Enqueue(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         measure();
         if (meta.trimmable && trim_at < data_limit && depth >= (bit<32>) trim_at) {
             Trim.apply(hdr, std, trimmed_dscp);
+        }
+        limit = data_limit;
+        if (std.priority != PRIORITY_DATA) {
+            limit = control_limit;
+            trimmed_class.apply();
             measure();
         }
-        if (depth >= (bit<32>) (std.priority == PRIORITY_DATA ? data_limit : control_limit)) {
+        if (depth >= (bit<32>) limit) {
             meta.drop_reason = DROP_QUEUE_FULL;
         } else {
             enqueued.write(meta.queue, entered + 1);

@@ -1,5 +1,5 @@
-// Cuts a packet down to its headers and moves it to the control queue, so that the
-// receiver learns of the loss at once.
+// Cuts a packet down to its headers and takes it out of the data class, so that the
+// receiver learns of the loss.
 
 // Inner IPv6, UDP, BTH, METH, TSETH and RETH. A probe is shorter, so it is never trimmed.
 const bit<16> TRIM_KEEPS_BYTES = 40 + 8 + 12 + 4 + 4 + 16;

@@ -6,17 +6,22 @@ from itertools import count
 from scapy.layers.l2 import Ether
 
 from octoctl.routing.clos import ClosRouter
+from octoctl.topology.survey import PathCost, Survey
 from octoctl.units import NEVER, US
 from octoplane.mrc.options import MrcOptions
 from octoplane.mrc.queue_pair import MrcQueuePair
+from octoplane.mrc.queues import QueueSizing
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 from octoplane.wire.packet import Packet
 
 ONE_WAY = 4 * US
 QP = 17
+SURVEY = Survey((PathCost(2 * ONE_WAY, (100 * 10**9,) * 4),))
+QUEUES = QueueSizing(256 + DATA_OVERHEAD_BYTES, 2 * ONE_WAY, depth=60)
 
 
 class Recording(Region):
@@ -46,7 +51,7 @@ class Pair:
     """`channel(frame)` gives the copies that arrive, each as (delay, frame)."""
 
     def __init__(self, channel=perfect, *, planes=2, paths=2, first_psn=0, far=None, **options):
-        options = {"mtu": 256, "queue_ps": 2 * US, "window_packets": 64, **options}
+        options = {"mtu": 256, "queues": QUEUES, "window_packets": 64, **options}
         self.channel = channel
         self.outputs = Outputs()
         self.now = 0
@@ -56,7 +61,7 @@ class Pair:
         for number, own in enumerate((options, options | (far or {}))):
             ports = [Port(plane, 100 * number + plane, 100 * 10**9) for plane in range(planes)]
             nic = Nic(number, ports, ClosRouter(planes, paths, 1), 4791, self.outputs)
-            connection = Connection(QP, 1 - number, QP, first_psn, first_psn, 2 * ONE_WAY, number)
+            connection = Connection(QP, 1 - number, QP, first_psn, first_psn, SURVEY, number)
             self.nics.append(nic)
             self.qps.append(MrcQueuePair(nic, connection, MrcOptions(**own)))
 

@@ -18,7 +18,7 @@ PATH = PathProfile(
 def growth(delay_us, marked, sacks=400):
     """The change in a window of 100 kB over a microsecond for each SACK."""
     nscc = Nscc(PATH)
-    nscc.window_bytes = 100_000
+    nscc.cwnd = 100_000
     for turn in range(sacks):
         nscc.on_sack(turn * US, PACKET, (12 + delay_us) * US, marked, 0)
     return nscc.window_bytes - 100_000

@@ -17,6 +17,7 @@ from octoplane.roce import frames
 from octoplane.roce.dcqcn import Dcqcn
 from octoplane.scenario.transports.roce import RoceSpec
 from octoplane.wire.packet import Packet
+from tests.mrc.pair import SURVEY
 
 QP = 17
 DATA = random.Random(1).randbytes(200_000)
@@ -31,7 +32,7 @@ class Pair:
             Nic(n, [Port(0, n, 10**11)], fabric.router, 4791, self.outputs) for n in (0, 1)
         ]
         for nic in self.nics:
-            connection = Connection(QP, 1 - nic.number, QP, first_psn, first_psn, 5 * US, 1)
+            connection = Connection(QP, 1 - nic.number, QP, first_psn, first_psn, SURVEY, 1)
             transport.create_qp(nic, connection)
         self.target = Buffer(len(DATA))
         self.rkey = self.nics[1].register(self.target)

@@ -27,6 +27,8 @@ ENTRIES = [
     entry("local_sid", sid(OWN), "accept_sid"),
     *(entry("next_hop", sid(n), "forward", port, mac(n)) for port, n in enumerate(NEXT)),
     *(entry("traffic_class", n, "control_class") for n in (dscp.CONTROL, dscp.TRIMMED)),
+    entry("trimmed_class", dscp.TRIMMED, "trimmed_queue", 1000),
+    entry("trimmed_class", dscp.TRIMMED_LASTHOP, "trimmed_queue", 1000),
     *(entry("traffic_class", n, "data_class", 1) for n in (dscp.TRIMMABLE, dscp.TRIMMABLE_RETX)),
     entry("queue_limits", 0, "set_limits", 28, 1000, 1000, dscp.TRIMMED),
     entry("queue_limits", 1, "set_limits", 28, 1000, 1000, dscp.TRIMMED),

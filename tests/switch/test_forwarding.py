@@ -42,17 +42,24 @@ def test_an_unknown_usid_is_dropped_and_counted():
     }
 
 
-def test_a_burst_is_marked_then_trimmed_and_headers_overtake_data():
+def test_a_burst_is_marked_then_trimmed_and_headers_take_turns_with_data():
     bench = Bench()
     burst = [(1, frame([OWN, NEXT[0]], payload=FULL, psn=psn)) for psn in range(40)]
     out = [Packet(data) for _, data in bench.send(burst)]
-    assert [p.psn for p in out] == [0, *range(29, 40), *range(1, 29)]
-    assert [p.dscp for p in out[1:12]] == [dscp.TRIMMED] * 11
+    in_turn = [psn for pair in zip(range(29, 40), range(1, 12), strict=True) for psn in pair]
+    assert [p.psn for p in out] == [0, *in_turn, *range(12, 29)]
+    assert [p.dscp for p in out[1:23:2]] == [dscp.TRIMMED] * 11
     assert Ether(out[1].frame)[RETH].dmalen == 1
     # Packet n leaves 28 - n behind it: marks are certain from 22 and absent up to 6.
     marked = {p.psn for p in out if p.marked}
     assert set(range(1, 7)) < marked <= set(range(1, 22))
     assert (bench.counters().trimmed[0], bench.counters().queued[0]) == (11, 0)
+
+
+def test_control_packets_overtake_both_headers_and_data():
+    burst = [(1, frame([OWN, NEXT[0]], payload=FULL, psn=psn)) for psn in range(40)]
+    burst += [(1, frame([OWN, NEXT[0]], dscp.CONTROL, psn=psn)) for psn in (40, 41)]
+    assert [Packet(data).psn for _, data in Bench().send(burst)][:4] == [0, 40, 41, 29]
 
 
 def test_a_light_load_is_neither_marked_nor_trimmed():

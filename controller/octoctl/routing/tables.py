@@ -1,5 +1,6 @@
 """The static table entries of each switch, derived from its ports alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from octoctl.p4rt.entry import Match, TableEntry
@@ -8,9 +9,13 @@ from octoctl.routing.usid import mac, sid
 from octoctl.topology.fabric import Fabric, Wire
 
 CONTROL_QUEUE_PACKETS = 4096
+MAX_QUEUE_PACKETS = (1 << 19) - 1  # depth_t in headers.p4
+# A user's program may lack this table, and then queues trimmed headers with control packets.
+TRIMMED_CLASS_TABLE = "trimmed_class"
 
-# Probes are too short to trim, so a trimming queue keeps room for them above its threshold.
-_UNTRIMMED_HEADROOM_PACKETS = 1024
+# Probes are too short to trim, so a trimming queue keeps room for them above its threshold:
+# enough for a few from every sender of a wide incast.
+_UNTRIMMED_HEADROOM_PACKETS = 16384
 
 
 @dataclass(frozen=True)
@@ -28,25 +33,37 @@ class QueuePolicy:
         return self.depth + _UNTRIMMED_HEADROOM_PACKETS if self.trimming else self.depth
 
 
-def switch_entries(fabric: Fabric, switch: str, queues: QueuePolicy) -> list[TableEntry]:
+def switch_entries(
+    fabric: Fabric,
+    switch: str,
+    queues: Callable[[int], QueuePolicy],
+    trimmed: dscp.TrimmedDscps = dscp.DEFAULT_TRIMMED,
+) -> list[TableEntry]:
+    """`queues` gives the policy of a port from its rate."""
     ports = fabric.ports(switch)
     entries = [
         _exact("local_sid", sid(own), "accept_sid")
         for own in sorted({wire.src.usid for wire in ports})
     ]
-    for control in (dscp.CONTROL, dscp.TRIMMED, dscp.TRIMMED_LASTHOP):
+    for control in (dscp.CONTROL, *trimmed):
         entries.append(_exact("traffic_class", control, "control_class"))
+    for header in trimmed:
+        entries.append(_exact(TRIMMED_CLASS_TABLE, header, "trimmed_queue", MAX_QUEUE_PACKETS))
     for trimmable in (dscp.TRIMMABLE, dscp.TRIMMABLE_RETX):
         entries.append(_exact("traffic_class", trimmable, "data_class", 1))
     for wire in ports:
-        entries += _port_entries(wire, queues, last_hop=fabric.is_nic(wire.dst.node))
+        entries += _port_entries(
+            wire, queues(wire.rate_bps), trimmed, last_hop=fabric.is_nic(wire.dst.node)
+        )
     return entries
 
 
-def _port_entries(wire: Wire, queues: QueuePolicy, *, last_hop: bool) -> list[TableEntry]:
+def _port_entries(
+    wire: Wire, queues: QueuePolicy, trimmed: dscp.TrimmedDscps, *, last_hop: bool
+) -> list[TableEntry]:
     port = wire.src.port
-    trimmed = dscp.TRIMMED_LASTHOP if last_hop else dscp.TRIMMED
-    limits = (queues.depth, queues.limit, CONTROL_QUEUE_PACKETS, trimmed)
+    trimmed_dscp = trimmed.last_hop if last_hop else trimmed.in_fabric
+    limits = (queues.depth, queues.limit, CONTROL_QUEUE_PACKETS, trimmed_dscp)
     entries = [
         _exact("next_hop", sid(wire.dst.usid), "forward", port, mac(wire.dst.usid)),
         _exact("queue_limits", port, "set_limits", *limits),

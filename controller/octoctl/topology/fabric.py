@@ -164,22 +164,34 @@ class Fabric:
 
     def round_trip_ps(self, src: str, dst: str, frame_bytes: int) -> int:
         """A data frame out and a SACK back over the pair's longest path, with empty queues."""
-        return max(_round_trip_ps(path, frame_bytes) for path in self.longest_paths(src, dst))
+        return max(path_round_trip_ps(path, frame_bytes) for path in self.longest_paths(src, dst))
 
     def longest_round_trip_ps(self, frame_bytes: int) -> int:
-        return max(_round_trip_ps(path, frame_bytes) for path in self._far_paths)
+        return max(path_round_trip_ps(path, frame_bytes) for path in self._far_paths)
 
     def longest_path_hops(self) -> int:
         return max(map(len, self._far_paths))
 
     @cached_property
+    def has_even_trunks(self) -> bool:
+        """Whether all links between switches have one rate and one delay."""
+        kinds = {
+            (wire.rate_bps, wire.delay_ps)
+            for switch in self.switches
+            for wire in self._ports[switch]
+            if not self.is_nic(wire.dst.node)
+        }
+        return len(kinds) <= 1
+
+    @cached_property
     def _far_paths(self) -> list[list[Wire]]:
-        """From the first NIC to a spread of the others, which stands for all pairs."""
+        """From the first NIC to a spread of the others. It gives the fabric's scale, for queues
+        and sampling; a QP's timers come from a survey of its own paths."""
         others = self.nics[: 0 : -max(1, len(self.nics) // _FAR_SAMPLES | 1)] or self.nics
         return [path for dst in others for path in self.longest_paths(self.nics[0], dst)]
 
 
-def _round_trip_ps(path: list[Wire], frame_bytes: int) -> int:
+def path_round_trip_ps(path: list[Wire], frame_bytes: int) -> int:
     return sum(
         2 * wire.delay_ps
         + serialisation_ps(frame_bytes, wire.rate_bps)

@@ -15,8 +15,8 @@ from octoplane.cache import cache_directory
 _HOT = {
     "backends": "deadlines virtual",
     "engine": "batch",
-    "mrc": "endpoint ev ev_set nscc peer placement probes queue_pair requester responder retry "
-    "reverse rotation round_trip sack scoreboard send_queue",
+    "mrc": "backlog capacity endpoint ev ev_set nscc peer placement probes queue_pair requester "
+    "responder reverse rotation round_trip sack scoreboard send_queue timers",
     "nic": "counters memory nic port queue_pair",
     "wire": "codes formats icrc packet path_header",
 }
@@ -37,7 +37,7 @@ def build_directory() -> Path:
     import octoctl
 
     own, controller = Path(__file__).parents[1], Path(octoctl.__file__).parent
-    sources = [Path(__file__), controller / "units.py"]
+    sources = [Path(__file__), controller / "units.py", controller / "topology" / "survey.py"]
     for folder in (*(own / folder for folder in _HOT), controller / "routing"):
         sources += sorted(folder.glob("*.py"))
     digest = hashlib.sha256(EXTENSION_SUFFIXES[0].encode())

@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
+from octoctl.routing.tables import TRIMMED_CLASS_TABLE
 from octoctl.topology.fabric import End, Fabric
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic, Outputs
@@ -33,7 +34,10 @@ class Blueprint:
         return self.transport.pause if isinstance(self.transport, Pausing) else None
 
     def entries(self, switch: str) -> list[TableEntry]:
-        return self.transport.switch_entries(self.fabric, switch)
+        entries = self.transport.switch_entries(self.fabric, switch)
+        if f'"{TRIMMED_CLASS_TABLE}"' in self.program.p4info_text:
+            return entries
+        return [entry for entry in entries if entry.table != TRIMMED_CLASS_TABLE]
 
     def make_nic(self, number: int, handles: Sequence[int], outputs: Outputs) -> Nic:
         """`handles` are the driver's names for the NIC's ports."""

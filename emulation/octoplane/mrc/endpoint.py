@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from octoctl.units import NEVER, US
+from octoplane.mrc.backlog import TrimBacklog
 from octoplane.mrc.peer import Peer
 from octoplane.mrc.reverse import ProbeResult, ReversePaths
 from octoplane.nic.nic import Nic
@@ -14,9 +15,10 @@ from octoplane.wire import codes, formats
 from octoplane.wire.packet import Packet, Rejected
 
 # Port status is best effort. It is repeated while a port is down, and a peer that stops
-# hearing it assumes that the port is back.
+# hearing it assumes that the port is back. Both ends slow down as the outage grows old.
 _STATUS_REFRESH_PS: Final = 50 * US
-_STATUS_EXPIRY_PS: Final = 200 * US
+_STATUS_BACK_OFF: Final = 16
+_STATUS_EXPIRY_REFRESHES: Final = 4
 _STATUS_COPIES: Final = 2
 
 
@@ -33,6 +35,7 @@ class Neighbour:
     # Called when the planes open to this peer, or its denylist, change.
     watchers: list[Callable[[int], None]] = field(default_factory=list)
     status_id: int = 0
+    status_changed_ps: int = 0
     status_expires_ps: int = 0
 
 
@@ -44,7 +47,9 @@ class Endpoint(Timer, Receiver):
         self._probes: dict[int, _Probe] = {}
         self._probes_sent = 0
         self._status_id = 0
+        self._ports_changed_ps = 0
         self._refresh_ps = NEVER
+        self.backlog = TrimBacklog()
         # For the controller: Clustermapper's prober, and the round trips of probes it asked for.
         self.loop_prober: Timer | None = None
         self.probe_results: list[int | None] = []
@@ -64,6 +69,13 @@ class Endpoint(Timer, Receiver):
             neighbour = Neighbour(peer, ReversePaths(peer, self.probe))
             self._neighbours[number] = self._by_address[peer.address] = neighbour
         return self._neighbours[number]
+
+    def on_connect(self) -> None:
+        """A new peer has not heard of a port that is down, so repeat the status afresh."""
+        if self._refresh_ps != NEVER:
+            self._ports_changed_ps = now = self._nic.now_ps
+            self._refresh_ps = min(self._refresh_ps, now + _STATUS_REFRESH_PS)
+            self._nic.arm(self, self._refresh_ps)
 
     def set_denylist(self, number: int, evs: set[int]) -> None:
         neighbour = self.neighbour(number)
@@ -98,6 +110,7 @@ class Endpoint(Timer, Receiver):
             neighbour.peer.send(neighbour.reverse.choose(packet.ev, now), response)
 
     def on_ports_changed(self, now: int) -> None:
+        self._ports_changed_ps = now
         self._announce(now)
         for neighbour in self._neighbours.values():
             self._notify(neighbour)
@@ -133,7 +146,9 @@ class Endpoint(Timer, Receiver):
             for _ in range(_STATUS_COPIES if neighbour.watchers else 0):
                 neighbour.peer.send(neighbour.peer.next_ev(), status)
         all_up = nic.usable_mask.bit_count() == len(nic.ports)
-        self._refresh_ps = NEVER if all_up else now + _STATUS_REFRESH_PS
+        self._refresh_ps = (
+            NEVER if all_up else now + _refresh_interval_ps(now - self._ports_changed_ps)
+        )
         nic.arm(self, self._refresh_ps)
 
     def _on_port_status(self, neighbour: Neighbour, status_id: int, mask: int, now: int) -> None:
@@ -141,14 +156,16 @@ class Endpoint(Timer, Receiver):
         if overtaken and now < neighbour.status_expires_ps:
             return
         neighbour.status_id = status_id
-        neighbour.status_expires_ps = now + _STATUS_EXPIRY_PS
-        self._nic.arm(self, neighbour.status_expires_ps)
         self._set_down_mask(neighbour, ~mask & (1 << len(neighbour.peer.paths.counts)) - 1)
+        interval_ps = _refresh_interval_ps(now - neighbour.status_changed_ps)
+        neighbour.status_expires_ps = now + _STATUS_EXPIRY_REFRESHES * interval_ps
+        self._nic.arm(self, neighbour.status_expires_ps)
 
     def _set_down_mask(self, neighbour: Neighbour, mask: int) -> None:
         peer = neighbour.peer
         if mask != peer.down_mask:
             peer.down_mask = mask
+            neighbour.status_changed_ps = self._nic.now_ps
             down = [plane for plane in range(mask.bit_length()) if mask >> plane & 1]
             self._nic.note("port_status", peer=f"nic{peer.number}", planes_down=down)
             self._notify(neighbour)
@@ -156,3 +173,7 @@ class Endpoint(Timer, Receiver):
     def _notify(self, neighbour: Neighbour) -> None:
         for watcher in neighbour.watchers:
             watcher(self._nic.now_ps)
+
+
+def _refresh_interval_ps(age_ps: int) -> int:
+    return max(_STATUS_REFRESH_PS, age_ps // _STATUS_BACK_OFF)

@@ -1,11 +1,14 @@
 """An entropy value (EV), which names one path."""
 
 from enum import Enum
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 from octoctl.routing.paths import ev_path, ev_plane
 from octoplane.wire.path_header import PathHeader
+
+NEVER_LOST: Final = 1 << 40
 
 
 class EvState(str, Enum):
@@ -31,6 +34,15 @@ class Ev:
         self.probe_id: int | None = None
         self.probe_ps = 0
         self.successes = 0
+        # Hold-down: packets sent since it last lost one, and how often in a row that was few.
+        self.packets_since_loss = NEVER_LOST
+        self.relapses = 0
+        self.held_until_ps = 0
+        # Set only where a QP's paths differ: this one's round trip, its slowest link, and its
+        # slowest link between switches. The rest is `CapacitySpray`'s.
+        self.round_trip_ps = self.rate_bps = self.trunk_bps = 0
+        self.min_backlog = self.free_ps = 0
+        self.turn = 0.0
         # Its header, and the paths that it was made from.
         self.header: PathHeader | None = None
         self.paths: object = None

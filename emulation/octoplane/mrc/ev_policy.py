@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+from octoctl.errors import InputError
 from octoplane.mrc.ev import Ev
 from octoplane.mrc.rotation import Rotation
+
+# A policy that leaves a port idle this many times in a row is taken never to send.
+_MAX_REFUSALS = 100_000
 
 
 class EvPolicy:
@@ -16,3 +20,15 @@ class EvPolicy:
         """A port is free, and `evs` (never empty) are its plane's active EVs, in an order
         drawn at random for this QP. None leaves the port idle for one packet time."""
         return self.__rotation.choose(list(evs), now_ps)
+
+
+def ask(policy: EvPolicy, evs: list[Ev], now_ps: int, refusals: int) -> Ev | None:
+    """A user's policy's choice, checked. `refusals` is how often in a row it has chosen none."""
+    chosen = policy.choose(evs, now_ps)
+    name = f"{type(policy).__name__}.choose"
+    if chosen is None:
+        if refusals >= _MAX_REFUSALS:
+            raise InputError(f"{name} returned no EV {refusals:,} times in a row: nothing is sent")
+    elif not isinstance(chosen, Ev) or chosen.plane != evs[0].plane:
+        raise InputError(f"{name} must return one of the EVs given or None, not {chosen!r}")
+    return chosen

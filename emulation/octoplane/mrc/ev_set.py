@@ -2,12 +2,17 @@
 
 import random
 from collections.abc import Callable, Sequence
+from typing import Final
 
-from octoctl.routing.paths import ev_value
+from octoctl.routing.paths import ev_path, ev_plane, ev_value
+from octoctl.topology.survey import Survey
 from octoplane.mrc.ev import Ev, EvState
 
 # The EV, its new state, and the cause.
 Observer = Callable[[Ev, EvState, str], None]
+
+# An EV that loses a packet within this many of its last loss has relapsed.
+_RELAPSE_PACKETS: Final = 128
 
 
 class EvSet:
@@ -15,16 +20,27 @@ class EvSet:
     other paths of a plane are its backups."""
 
     def __init__(
-        self, path_counts: Sequence[int], size: int, rng: random.Random, observer: Observer
+        self,
+        path_counts: Sequence[int],
+        survey: Survey,
+        size: int,
+        rng: random.Random,
+        observer: Observer,
     ) -> None:
-        self._counts = path_counts
+        self._costs = dict(survey.by_ev)
+        self._paths: list[Sequence[int]] = [range(count) for count in path_counts]
+        if self._costs:
+            self._paths = [
+                [ev_path(value) for value in self._costs if ev_plane(value) == plane]
+                for plane in range(len(path_counts))
+            ]
         self._rng = rng
         self._observe = observer
         self._share = max(1, size // max(1, sum(count > 0 for count in path_counts)))
         self.known: dict[int, Ev] = {}
         self.active = [
-            [self._get(plane, path) for path in rng.sample(range(count), min(count, self._share))]
-            for plane, count in enumerate(path_counts)
+            [self._get(plane, path) for path in rng.sample(paths, min(len(paths), self._share))]
+            for plane, paths in enumerate(self._paths)
         ]
         self.bad: list[Ev] = []
         self._min_active = (self.active_count() + 1) // 2
@@ -61,12 +77,18 @@ class EvSet:
     def retire(self, ev: Ev, lost_sent_ps: int, cause: str) -> bool:
         """React to the loss of a packet sent at `lost_sent_ps`. Returns whether the EV went.
 
-        An EV that has delivered since is only lossy, and stays if half the set is gone.
+        An EV that has delivered since is only lossy. It stays if half the set is gone, or if
+        its losses are rare and its plane has no other path.
         """
         if ev.standing is not EvState.GOOD:
             return False
-        if ev.delivered_ps > lost_sent_ps and self.active_count() <= self._min_active:
+        relapsed = ev.packets_since_loss < _RELAPSE_PACKETS
+        ev.packets_since_loss = 0
+        if ev.delivered_ps > lost_sent_ps and (
+            self.active_count() <= self._min_active or (not relapsed and self._is_last(ev))
+        ):
             return False
+        ev.relapses = ev.relapses + 1 if relapsed else 0
         # A backup in a plane that shows no life would only lose more packets.
         plane_lives = any(other.delivered_ps > lost_sent_ps for other in self.active[ev.plane])
         self._withdraw(ev, EvState.ASSUMED_BAD, cause)
@@ -81,9 +103,10 @@ class EvSet:
             self.bad.remove(ev)
         ev.standing = EvState.GOOD
         evs = self.active[ev.plane]
-        if len(evs) >= self._share:
-            evs.pop()
-        evs.insert(0, ev)
+        if ev.rate_bps or not self._costs:  # A path that was not surveyed can only be denied.
+            if len(evs) >= self._share:
+                evs.pop()
+            evs.insert(0, ev)
         self._observe(ev, EvState.GOOD, cause)
 
     def apply_denylist(self, denied: set[int]) -> None:
@@ -91,7 +114,7 @@ class EvSet:
             if ev.standing is EvState.DENIED and ev.value not in denied:
                 self.restore(ev, "allowed")
         for value in sorted(denied):
-            ev = self.known.setdefault(value, Ev(value))
+            ev = self._get(ev_plane(value), ev_path(value))
             if ev.standing is EvState.ASSUMED_BAD:
                 self.bad.remove(ev)
             if ev.standing is not EvState.DENIED:
@@ -109,8 +132,14 @@ class EvSet:
     def _get(self, plane: int, path: int) -> Ev:
         value = ev_value(plane, path)
         if value not in self.known:
-            self.known[value] = Ev(value)
+            ev = self.known[value] = Ev(value)
+            if (cost := self._costs.get(value)) is not None:
+                ev.round_trip_ps, ev.rate_bps = cost.round_trip_ps, min(cost.rates_bps)
+                ev.trunk_bps = min(cost.rates_bps[1:-1], default=ev.rate_bps)
         return self.known[value]
+
+    def _is_last(self, ev: Ev) -> bool:
+        return self.active[ev.plane] == [ev] and not self._spare(ev.plane)
 
     def _withdraw(self, ev: Ev, standing: EvState, cause: str) -> None:
         if ev in self.active[ev.plane]:
@@ -120,14 +149,16 @@ class EvSet:
         ev.probe_id = None
         self._observe(ev, standing, cause)
 
-    def _add_backup(self, plane: int) -> bool:
-        evs = self.active[plane]
-        taken = {ev.path for ev in evs} | {
+    def _spare(self, plane: int) -> list[int]:
+        taken = {ev.path for ev in self.active[plane]} | {
             ev.path
             for ev in self.known.values()
             if ev.plane == plane and ev.standing is not EvState.GOOD
         }
-        spare = [path for path in range(self._counts[plane]) if path not in taken]
+        return [path for path in self._paths[plane] if path not in taken]
+
+    def _add_backup(self, plane: int) -> bool:
+        evs, spare = self.active[plane], self._spare(plane)
         if not spare or len(evs) >= self._share:
             return False
         evs.append(self._get(plane, self._rng.choice(spare)))

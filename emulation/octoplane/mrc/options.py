@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from octoctl.routing.dscp import DEFAULT_TRIMMED, TrimmedDscps
 from octoctl.units import US
 from octoplane.mrc.congestion import CongestionControl, PathProfile
 from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc
+from octoplane.mrc.queues import QueueSizing
 from octoplane.mrc.rotation import Rotation
 
 PSNS_PER_MPR = 128
@@ -17,6 +19,9 @@ LONGEST_TIMEOUT_PS = TIMEOUT_UNIT_PS << 24
 
 @dataclass(frozen=True)
 class MrcOptions:
+    queues: QueueSizing
+    # In the whole fabric, which bounds how wide an incast can be.
+    nics: int = 2
     mtu: int = 4096
     evs: int = 128
     # The defaults are compiled, so they cannot share a base class with what users write.
@@ -26,13 +31,12 @@ class MrcOptions:
     window_packets: int | None = None
     mpr: int = 32
     sack_every: int = 4
-    timeout_ps: int = TIMEOUT_UNIT_PS << 6
+    # None: each QP derives its own.
+    timeout_ps: int | None = None
     linear_retries: int = 7
     exponential_retries: int = 2
     probe_interval_ps: int = 20 * US
     probe_successes: int = 3
     max_immediates: int = 32
-    trimming: bool = True
-    fabric_rtt_ps: int = 9_420_000
-    # The time that a switch takes to drain one full data queue.
-    queue_ps: int = 9_550_000
+    trimmed_dscps: TrimmedDscps = DEFAULT_TRIMMED
+    responder_flow_control: bool = True

@@ -4,6 +4,7 @@ from octoplane.mrc.endpoint import Endpoint
 from octoplane.mrc.options import MrcOptions
 from octoplane.mrc.requester import Requester
 from octoplane.mrc.responder import Responder
+from octoplane.mrc.timing import derive_timing
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, QueuePair, WriteRequest
@@ -14,10 +15,17 @@ from octoplane.wire.packet import Packet, Rejected
 class MrcQueuePair(QueuePair):
     def __init__(self, nic: Nic, connection: Connection, options: MrcOptions) -> None:
         self.connection = connection
-        neighbour = Endpoint.of(nic).neighbour(connection.peer)
+        nic.recognise_trimmed(options.trimmed_dscps)
+        endpoint = Endpoint.of(nic)
+        endpoint.on_connect()
+        neighbour = endpoint.neighbour(connection.peer)
+        counts = neighbour.peer.paths.counts
+        timing = derive_timing(connection.survey, counts, options, connection.timeout_ps)
         self._peer_address = neighbour.peer.address
-        self.requester = Requester(nic, connection, neighbour, options)
-        self._responder = Responder(nic, connection, neighbour, options)
+        self.requester = Requester(nic, connection, neighbour, options, timing)
+        self._responder = Responder(
+            nic, connection, neighbour, options, timing, self.requester.abort
+        )
         nic.receivers[connection.qp] = self
 
     def post_write(self, request: WriteRequest, now: int) -> None:
@@ -30,6 +38,8 @@ class MrcQueuePair(QueuePair):
         opcode = packet.opcode
         if packet.src != self._peer_address:
             raise Rejected("not from this QP's peer")
+        if self.requester.error is not None and not self._responder.has_refused:
+            return  # An error stops both halves of a QP.
         if codes.WRITE_FIRST <= opcode <= codes.WRITE_ONLY_IMMEDIATE:
             if packet.trimmed:
                 self._responder.on_trimmed(packet, now)
@@ -46,6 +56,8 @@ class MrcQueuePair(QueuePair):
             self.requester.on_ack(packet, now)
         elif opcode == codes.PROBE:
             self._responder.on_probe(packet, now)
+        elif opcode in codes.UNSUPPORTED_REQUESTS:
+            self._responder.on_unsupported(packet, now)
         else:
             raise Rejected(f"unknown opcode {opcode:#x}")
 

@@ -5,16 +5,19 @@ from typing import Final
 
 from octoctl.routing import dscp
 from octoctl.units import NEVER, SECOND, WIRE_OVERHEAD_BYTES
-from octoplane.mrc.congestion import PathProfile
+from octoplane.mrc.capacity import CapacitySpray
 from octoplane.mrc.endpoint import Neighbour
 from octoplane.mrc.ev import Ev, EvState
+from octoplane.mrc.ev_policy import ask
 from octoplane.mrc.ev_set import EvSet
 from octoplane.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.mrc.probes import Prober
-from octoplane.mrc.retry import Retries
+from octoplane.mrc.rotation import Rotation
 from octoplane.mrc.round_trip import RoundTrips
 from octoplane.mrc.scoreboard import IN_FLIGHT, Scoreboard, Transmission
 from octoplane.mrc.send_queue import Message, SendQueue
+from octoplane.mrc.timers import Timers
+from octoplane.mrc.timing import Timing, path_profile
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
@@ -24,45 +27,57 @@ from octoplane.wire.codes import PSN_HALF, PSN_MASK, psn_distance
 from octoplane.wire.formats import DATA_COST_BYTES
 from octoplane.wire.packet import Packet, Rejected
 
-# In a wide incast one packet is trimmed hundreds of times with nothing wrong, so NACKs
-# have a retry limit of their own.
-_MOST_ATTEMPTS: Final = 4096
 _FLUSHED: Final = "flushed: the QP is in error"
 
 
 class Requester(Sender):
     def __init__(
-        self, nic: Nic, connection: Connection, neighbour: Neighbour, options: MrcOptions
+        self,
+        nic: Nic,
+        connection: Connection,
+        neighbour: Neighbour,
+        options: MrcOptions,
+        timing: Timing,
     ) -> None:
         self._nic = nic
         self._connection = connection
         self._peer = peer = neighbour.peer
         self._options = options
         self._peer_qp = connection.peer_qp
-        self._trimming = options.trimming
+        self._trimming = options.queues.trimming
+        self._reverse = neighbour.reverse
         self._queue = SendQueue(connection.first_psn, options.mtu, options.max_immediates)
         self._board = Scoreboard(connection.first_psn)
-        self._retries = Retries(options)
-        self._round_trips = RoundTrips(connection.base_rtt_ps, options.queue_ps, options.timeout_ps)
-        rng = random.Random(connection.seed)
-        self.evs = EvSet(peer.paths.counts, options.evs, rng, self._note_ev)
+        self._round_trips = RoundTrips(timing.base_rtt_ps, timing.skew_ps, timing.timeout_ps)
+        self._timers = Timers(
+            self._board, self._round_trips, options, timing.timeout_ps, timing.fan_in_ps
+        )
+        self._rng = rng = random.Random(connection.seed)
+        self.evs = EvSet(peer.paths.counts, connection.survey, options.evs, rng, self._note_ev)
         self._prober = Prober(nic, connection, peer, self.evs, self._round_trips, options)
         self._policy = options.ev_policy()
-        self.congestion = options.congestion_control(self._profile())
+        self._refusals = 0
+        self._wire_bytes = options.queues.frame_bytes + WIRE_OVERHEAD_BYTES
+        self._spray: CapacitySpray | None = None
+        if connection.survey.by_ev and isinstance(self._policy, Rotation):
+            self._spray = CapacitySpray(len(nic.ports), timing.rate_bps, self._wire_bytes)
+        self.congestion = options.congestion_control(path_profile(timing, options))
         self._psn_window = options.mpr * PSNS_PER_MPR
         self._small_window_bytes = 2 * options.sack_every * (options.mtu + DATA_COST_BYTES)
         self._open_mask = 0
         # Each packet counts once however often it is sent, as it does in `rcvd_bytes`.
         self._unreceived_bytes = 0
         self._received_units = 0
-        self._sent_ps = self._heard_ps = self._solicited_ps = 0
+        # When the latest packet known to have been trimmed was sent.
+        self._nacked_ps = -1
         self.error: str | None = None
         neighbour.watchers.append(self._on_peer_changed)
         self._on_peer_changed(nic.now_ps)
 
     def post(self, request: WriteRequest, now: int) -> None:
         if not self._queue.incomplete:
-            self._heard_ps = now
+            self._timers.heard_ps = now
+            self._prober.on_busy(now)
         self._queue.post(request)
         if self.error is not None:
             self._fail(self.error, None)
@@ -71,9 +86,7 @@ class Requester(Sender):
     @property
     def progress(self) -> tuple[int, int]:
         """Data packets sent for the first time so far, and those posted but not yet sent."""
-        queue = self._queue
-        unsent = queue.incomplete[-1].last_seq + 1 - queue.next_seq if queue.incomplete else 0
-        return queue.next_seq - self._connection.first_psn, unsent
+        return self._queue.next_seq - self._connection.first_psn, self._queue.unsent
 
     def abort(self, cause: str) -> None:
         """Put the QP in error, which flushes its writes."""
@@ -82,29 +95,28 @@ class Requester(Sender):
     def send(self, port: Port, now: int) -> bool:
         if not self._open_mask >> port.plane & 1:
             return False
-        evs = self.evs.active[port.plane]
         board, queue = self._board, self._queue
         lost = board.next_lost() if board.lost_bytes else None
-        if lost is not None and len(evs) > 1 and lost.ev.plane == port.plane:
-            evs = [ev for ev in evs if ev is not lost.ev]
-        ev = self._policy.choose(evs, now)
+        ev = self._choose_ev(port.plane, lost, now)
         if ev is None:
             return False
 
-        round_trips = self._round_trips
+        round_trips, timers = self._round_trips, self._timers
         if lost is None:
             message, seq = queue.take()
             traffic_class, flags = dscp.TRIMMABLE, 0
             # Whenever no later packet may come soon enough to draw a SACK.
             if (
                 queue.current is None
-                or now - self._sent_ps > round_trips.base_ps >> 2
+                or now - timers.sent_ps > round_trips.base_ps >> 2
                 or self.congestion.window_bytes < self._small_window_bytes
             ):
                 flags = codes.FLAG_ACK_REQUEST
         else:
             message, seq = lost.message, lost.seq
             traffic_class, flags = dscp.TRIMMABLE_RETX, codes.FLAG_RETRANSMITTED
+            if not timers.allows(lost.nacks + 1):
+                traffic_class = dscp.NO_TRIM  # One more NACK would fail the QP.
         headers, payload = message.packet(
             seq,
             self._peer_qp,
@@ -114,8 +126,14 @@ class Requester(Sender):
         )
         if not self._trimming:
             traffic_class = dscp.NO_TRIM
-        self._nic.emit(port, self._peer.header_of(ev).frame(traffic_class, headers, payload))
-        self._sent_ps = now
+        frame = self._peer.header_of(ev).frame(traffic_class, headers, payload)
+        self._nic.emit(port, frame)
+        timers.sent_ps = now
+        ev.packets_since_loss += 1
+        # This packet's SACK will show a working path, so the responder need not probe for one.
+        self._reverse.next_check_ps = now + round_trips.reorder_ps
+        if self._spray is not None:
+            self._spray.on_sent(ev, now, len(frame) + WIRE_OVERHEAD_BYTES)
 
         sent = Transmission(message, seq, len(payload) + DATA_COST_BYTES, ev, now)
         if lost is None:
@@ -139,9 +157,19 @@ class Requester(Sender):
         base = cack + bitmap_offset
         probe_reply = first & formats.SACK_PROBE_REPLY
         if board.acknowledge(cack, base, bitmap, cack if probe_reply else cack + ack_offset):
-            self._retries.count = 0
-            self._heard_ps = now
+            self._timers.on_progress(now)
+        self._timers.unanswered_probes = 0
         rtt_ps = round_trips.measure(timestamp, now)
+        arrived_ps = now - rtt_ps  # What was sent before this should have arrived too.
+        if units >> formats.SACK_PENALTY_SHIFT & 0x7F:
+            # Data overtakes queued headers, so only a NACK shows how far those have come.
+            arrived_ps = min(arrived_ps, self._nacked_ps)
+            self._timers.on_backlog(now)
+        if (ev := self.evs.known.get(entropy)) is not None:
+            self._reverse.prove(entropy)
+            if ev.round_trip_ps:
+                # Congestion control looks for queueing, which a shorter path must not hide.
+                rtt_ps += round_trips.base_ps - ev.round_trip_ps
 
         new_units = (units - self._received_units) & PSN_MASK
         if new_units >= PSN_HALF:
@@ -151,7 +179,7 @@ class Requester(Sender):
         mark = first >> formats.SACK_MARK_SHIFT & 3
         self.congestion.on_sack(now, new_units << 8, rtt_ps, mark != 0, self._inflight_bytes())
 
-        if (mark or probe_reply) and (ev := self.evs.known.get(entropy)) is not None:
+        if (mark or probe_reply) and ev is not None:
             if mark == codes.MARK_ALWAYS_SKIP:
                 self._retire(ev, now, "the responder asked", now)
             elif probe_reply:
@@ -160,7 +188,7 @@ class Requester(Sender):
             if mark == codes.MARK_SKIP_ONCE:
                 self._skip(ev, now, "ECN")
         for sent, proven in board.overdue(
-            now - rtt_ps, round_trips.reorder_ps, cack, base, ooo_count & 0x7FFF
+            arrived_ps, round_trips.reorder_ps, cack, base, ooo_count & 0x7FFF
         ):
             self._on_overdue(sent, proven, now)
         self._refresh(now)
@@ -168,18 +196,27 @@ class Requester(Sender):
     def on_nack(self, packet: Packet, now: int) -> None:
         reason, _, _, _, psn, _, timestamp = packet.read(formats.NACK)
         name = codes.NACK_NAMES.get(reason, f"{reason:#x}")
+        if reason == codes.NACK_UNEXP_EVENT:
+            cause = codes.SYNDROME_NAMES[codes.SYNDROME_OPERATIONAL_ERROR]
+            incomplete = self._queue.incomplete
+            self._fail(f"{cause}: NACK {name}", incomplete[0] if incomplete else None)
+            return
         sent = self._board.unacked(self._sent_seq(psn))
         if sent is None or sent.state != IN_FLIGHT:
             return
         if timestamp != self._round_trips.timestamp(sent.sent_ps):
             return  # It is about an earlier copy of the packet.
-        if reason == codes.NACK_UNEXP_EVENT or sent.attempt >= _MOST_ATTEMPTS:
+        sent.nacks += 1
+        if not self._timers.allows(sent.nacks):
             self._fail(f"retry limit exceeded: NACK {name}", sent.message)
             return
-        self._retries.count = 0
-        self._heard_ps = now
+        self._timers.on_progress(now)
+        self._round_trips.measure_nack(now - sent.sent_ps, now)
+        self._nacked_ps = max(self._nacked_ps, sent.sent_ps)
         sent.ev.delivered_ps = max(sent.ev.delivered_ps, sent.sent_ps)
         self._lose(sent, name, now, trimmed=True)
+        # If every sender took the next plane, an incast's backlogs would merge into one plane's.
+        self._nic.offer_first(self._rng.choice(self._nic.ports))
         if reason == codes.NACK_TRIMMED:
             self._skip(sent.ev, now, "trim")
         self._refresh(now)
@@ -190,9 +227,10 @@ class Requester(Sender):
         accepted = seq if syndrome == codes.SYNDROME_OK else seq - 1
         self._board.acknowledge(accepted, accepted, 0, accepted)
         for message in self._queue.complete_through(accepted):
-            self._retries.count = 0
-            self._heard_ps = now
+            self._timers.on_progress(now)
             self._complete(message, None)
+        if not self._queue.incomplete:
+            self._prober.on_idle(now)
         if syndrome != codes.SYNDROME_OK and self._queue.incomplete:
             cause = codes.SYNDROME_NAMES.get(syndrome, f"NAK {syndrome:#x}")
             self._fail(cause, self._queue.incomplete[0])
@@ -201,12 +239,26 @@ class Requester(Sender):
     def on_timer(self, now: int) -> None:
         if not self._queue.incomplete:
             return
-        if now >= self._timeout_ps(now):
+        if now >= self._timers.timeout_due_ps(now, self.ready):
             self._on_timeout(now)
-        elif now >= self._solicit_ps():
-            self._solicited_ps = now
+        elif now >= self._timers.probe_due_ps(now, self.ready):
+            self._timers.on_probe(now)
             self._prober.solicit(now)
         self._refresh(now)
+
+    def _choose_ev(self, plane: int, lost: Transmission | None, now: int) -> Ev | None:
+        evs = self.evs.active[plane]
+        if self._spray is not None:
+            backlog = min(self._queue.unsent, self._psn_window // 2)
+            return self._spray.choose(evs, now, backlog, None if lost is None else lost.ev)
+        if lost is not None and len(evs) > 1 and lost.ev.plane == plane:
+            evs = [ev for ev in evs if ev is not lost.ev]
+        policy = self._policy
+        if isinstance(policy, Rotation):
+            return policy.choose(evs, now)
+        chosen = ask(policy, evs, now, self._refusals)
+        self._refusals = 0 if chosen else self._refusals + 1
+        return chosen
 
     def _inflight_bytes(self) -> int:
         return self._unreceived_bytes - self._board.lost_bytes
@@ -229,40 +281,19 @@ class Requester(Sender):
             return  # While packets keep going out, the deadlines only move later.
         self._nic.set_ready(self, ready)
         if self._queue.incomplete:
-            self._nic.arm(self, min(self._timeout_ps(now), self._solicit_ps()))
-
-    def _timeout_ps(self, now: int) -> int:
-        oldest = self._board.oldest()
-        if oldest is not None:
-            waiting_since = oldest.sent_ps
-        else:
-            # A QP that only waits for its turn on a port has nothing to time out.
-            waiting_since = now if self.ready else self._heard_ps
-        return max(waiting_since, self._retries.since_ps) + self._retries.timeout_ps
-
-    def _solicit_ps(self) -> int:
-        """When to probe for a SACK, because no packet is on its way that would bring one."""
-        round_trips = self._round_trips
-        oldest = self._board.oldest_watched()
-        if self.ready:
-            due_ps = max(self._sent_ps, self._nic.now_ps if oldest is None else 0)
-            due_ps += round_trips.reorder_ps
-        elif oldest is None:
-            due_ps = max(self._sent_ps, self._heard_ps) + round_trips.reorder_ps
-        else:
-            due_ps = oldest.sent_ps + round_trips.reorder_ps + round_trips.tick_ps
-            due_ps = max(due_ps, self._sent_ps + (round_trips.base_ps >> 2))
-        return max(due_ps, self._solicited_ps + (round_trips.base_ps >> 1 << self._retries.count))
+            timers = self._timers
+            due_ps = min(timers.timeout_due_ps(now, ready), timers.probe_due_ps(now, ready))
+            self._nic.arm(self, due_ps)
 
     def _on_timeout(self, now: int) -> None:
         self._nic.counters.timeouts += 1
-        if not self._retries.expire(now):
-            cause = f"retry limit exceeded: no progress in {self._retries.count} timeouts"
+        if not self._timers.expire(now):
+            cause = f"retry limit exceeded: no progress in {self._timers.retries} timeouts"
             self._fail(cause, self._queue.incomplete[0])
             return
-        self._note("timeout", retry=self._retries.count)
+        self._note("timeout", retry=self._timers.retries)
         for sent in self._board.in_flight():
-            if sent.state == IN_FLIGHT and now - sent.sent_ps >= self._options.timeout_ps // 2:
+            if sent.state == IN_FLIGHT and now - sent.sent_ps >= self._timers.timeout_ps // 2:
                 self._lose(sent, "timeout", now)
                 self._retire(sent.ev, sent.sent_ps, "timeout", now)
         if not self._open_mask:
@@ -273,12 +304,15 @@ class Requester(Sender):
         if sent.state != IN_FLIGHT:
             return
         ev = sent.ev
-        path_failed = ev.standing is not EvState.GOOD or not self._peer.is_open(ev.value)
-        if path_failed or not sent.fast_resent:
-            sent.fast_resent |= not path_failed
-            self._lose(sent, "SACK", now)
+        self._resend_fast(sent, "SACK", now)
         if proven or ev.delivered_ps < sent.sent_ps:
             self._retire(ev, sent.sent_ps, "loss", now)
+
+    def _resend_fast(self, sent: Transmission, cause: str, now: int) -> None:
+        """SACKs may cause one resend of a packet. If that is lost too, it waits for the timeout."""
+        if not sent.fast_resent:
+            sent.fast_resent = True
+            self._lose(sent, cause, now)
 
     def _lose(self, sent: Transmission, cause: str, now: int, trimmed: bool = False) -> None:
         self._board.mark_lost(sent, cause)
@@ -290,19 +324,25 @@ class Requester(Sender):
             return
         self._nic.counters.evs_retired += 1
         self._update_open_mask()
-        self._prober.probe_soon(ev, now)
+        self._prober.on_retired(ev, now)
+        self._reverse.doubt(ev.value, now, self._round_trips.base_ps)
         if ev.delivered_ps < lost_sent_ps:
             for sent in self._board.in_flight():
                 if sent.ev is ev:
-                    self._lose(sent, "EV retired", now)
+                    self._resend_fast(sent, "EV retired", now)
 
     def _skip(self, ev: Ev, now: int, cause: str) -> None:
-        wire_bytes = self._options.mtu + formats.DATA_OVERHEAD_BYTES + WIRE_OVERHEAD_BYTES
-        packet_ps = int(wire_bytes * self._nic.ports[ev.plane].ps_per_byte)
+        rate_bps = ev.rate_bps or self._nic.ports[ev.plane].rate_bps
+        packet_ps = 8 * self._wire_bytes * SECOND // rate_bps
         self.evs.skip(ev, now, packet_ps, self._round_trips.base_ps, cause)
 
     def _update_open_mask(self) -> None:
         self._open_mask = self._peer.open_mask & self.evs.active_planes()
+        if self._spray is not None:
+            active = self.evs.active
+            self._spray.rank(
+                [ev for evs in active for ev in evs if self._open_mask >> ev.plane & 1]
+            )
 
     def _on_peer_changed(self, now: int) -> None:
         self.evs.apply_denylist(self._peer.denied)
@@ -332,22 +372,6 @@ class Requester(Sender):
         self._nic.set_ready(self, False)
         for message in self._queue.flush():
             self._complete(message, cause if message is culprit else _FLUSHED)
-
-    def _profile(self) -> PathProfile:
-        options = self._options
-        counts = self._peer.paths.counts
-        rate_bps = sum(port.rate_bps for port in self._nic.ports if counts[port.plane])
-        packet_bytes = options.mtu + DATA_COST_BYTES
-        wire_bytes = options.mtu + formats.DATA_OVERHEAD_BYTES + WIRE_OVERHEAD_BYTES
-        bdp_packets = max(2, rate_bps * self._connection.base_rtt_ps / (8 * SECOND * wire_bytes))
-        return PathProfile(
-            base_rtt_ps=self._connection.base_rtt_ps,
-            fabric_rtt_ps=max(options.fabric_rtt_ps, self._connection.base_rtt_ps),
-            bdp_bytes=round(bdp_packets * packet_bytes),
-            packet_bytes=packet_bytes,
-            max_window_bytes=(options.window_packets or int(1.5 * bdp_packets)) * packet_bytes,
-            trimming=options.trimming,
-        )
 
     def _note(self, event: str, **details: object) -> None:
         self._nic.note(event, qp=self._connection.qp, **details)

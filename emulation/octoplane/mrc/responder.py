@@ -1,16 +1,17 @@
 """The receiving half of a QP: it places packets, and answers with SACKs, NACKs and ACKs."""
 
+from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import Final, NamedTuple
 
 from librt.strings import read_u16_be, read_u32_be, read_u64_be
 
-from octoctl.routing import dscp
 from octoctl.units import NEVER
-from octoplane.mrc.endpoint import Neighbour
+from octoplane.mrc.endpoint import Endpoint, Neighbour
 from octoplane.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.mrc.placement import place
 from octoplane.mrc.sack import Arrivals
+from octoplane.mrc.timing import Timing
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection
@@ -27,6 +28,8 @@ from octoplane.wire.packet import Packet, Rejected
 _TIMED_BYTES: Final = formats.DATA_TIMED.size
 _PLAIN_BYTES: Final = formats.DATA_PLAIN.size
 _LEAST_SACK_WEIGHT: Final = 1024
+# The least rcv_cwnd_pen. Trims already cut the senders' windows; this only tells of the backlog.
+_BACKLOG_PENALTY: Final = 1
 
 
 class _Milestone(NamedTuple):
@@ -40,22 +43,35 @@ class _Milestone(NamedTuple):
 
 class Responder:
     def __init__(
-        self, nic: Nic, connection: Connection, neighbour: Neighbour, options: MrcOptions
+        self,
+        nic: Nic,
+        connection: Connection,
+        neighbour: Neighbour,
+        options: MrcOptions,
+        timing: Timing,
+        on_error: Callable[[str], None],
     ) -> None:
+        self._on_error = on_error
+        self._backlog = Endpoint.of(nic).backlog
+        self._backlog_lapse_ps = timing.base_rtt_ps + timing.skew_ps
+        wanted = connection.responder_flow_control
+        self._flow_control = options.responder_flow_control if wanted is None else wanted
         self._nic = nic
         self._counters = nic.counters
-        self._base_rtt_ps = connection.base_rtt_ps
+        self._base_rtt_ps = timing.base_rtt_ps
         self._peer = neighbour.peer
         self._reverse = neighbour.reverse
         self._qp, self._peer_qp = connection.qp, connection.peer_qp
         self._mtu = options.mtu
+        self._last_hop_dscp = options.trimmed_dscps.last_hop
         self._max_immediates = options.max_immediates
         self._arrivals = Arrivals(connection.peer_first_psn)
         self._window = options.mpr * PSNS_PER_MPR
         self._sack_threshold = options.sack_every * max(options.mtu, _LEAST_SACK_WEIGHT)
         self._unreported_bytes = 0
         self._received_bytes = 0
-        self._sack_owed_at = NEVER
+        # Packets that asked for an ACK while there were holes before them, as a heap.
+        self._sacks_owed: list[int] = []
         self._milestones: list[_Milestone] = []
         self._messages = 0
         self._immediates_stashed = 0
@@ -80,6 +96,7 @@ class Responder:
             raise Rejected("PSN beyond the window")
         if packet.marked:
             counters.ecn_marked += 1
+        self._backlog.on_data()
         if seq in arrivals or self._nak is not None:
             counters.duplicates += 1
             self._repeat(packet, max(ahead, -0x8000), timestamp, now)
@@ -117,26 +134,47 @@ class Responder:
         )
         arrivals.add(seq, report)
         cack = arrivals.cack
-        if cack >= self._sack_owed_at:
-            self._sack_owed_at = NEVER
+        owed, reverse = self._sacks_owed, self._reverse
+        while owed and owed[0] <= cack:
+            heappop(owed)
             report = True
         if flags & FLAG_ACK_REQUEST and seq > cack:
             # The sender may now be idle, so it is owed a SACK when the holes have filled.
-            self._sack_owed_at = seq
+            heappush(owed, seq)
+        reverse.packets_to_check -= 1
         if report:
-            reverse = self._reverse
             sack = self._sack(packet, seq - cack, timestamp)
             self._peer.send(reverse.choose(packet.ev, now), sack)
-            if now >= reverse.next_check_ps:
+            if now >= reverse.next_check_ps and reverse.packets_to_check <= 0:
                 reverse.check(packet.ev, now, self._base_rtt_ps)
-        if self._milestones and self._milestones[0].seq <= cack:
-            self._pass_milestones(now)
-            self._peer.send(self._reverse.choose(packet.ev, now), self._transport_ack())
+        if self._milestones:
+            self._acknowledge(packet, now)
+
+    def on_unsupported(self, packet: Packet, now: int) -> None:
+        """A request that MRC lacks, such as a Send or a Read, is refused when its turn comes."""
+        arrivals = self._arrivals
+        ahead = codes.psn_distance(packet.psn, arrivals.cack)
+        seq = arrivals.cack + ahead
+        if ahead > self._window:
+            raise Rejected("PSN beyond the window")
+        if seq in arrivals or self._nak is not None:
+            self._repeat(packet, max(ahead, -0x8000), 0, now)
+            return
+        self._refused_from = min(self._refused_from, seq)
+        heappush(self._milestones, _Milestone(seq, codes.SYNDROME_INVALID_REQUEST, 0, None))
+        arrivals.add(seq, False)
+        self._acknowledge(packet, now)
+
+    @property
+    def has_refused(self) -> bool:
+        """Whether it has sent a NAK, which it repeats to a peer that did not hear it."""
+        return self._nak is not None
 
     def on_trimmed(self, packet: Packet, now: int) -> None:
         timed = packet.flags & FLAG_TIMESTAMP and packet.end >= packet.start + 6
         timestamp = packet.frame[packet.start + 4 : packet.start + 6] if timed else b""
-        last_hop = packet.dscp == dscp.TRIMMED_LASTHOP
+        last_hop = packet.dscp == self._last_hop_dscp
+        self._backlog.on_header(now)
         self._counters.trimmed += 1
         nack = formats.nack(
             self._peer_qp,
@@ -167,6 +205,9 @@ class Responder:
         arrivals = self._arrivals
         self._unreported_bytes = 0
         offset, bitmap = arrivals.next_bitmap()
+        backed_up = self._flow_control and self._backlog.stands(
+            self._nic.now_ps, self._backlog_lapse_ps
+        )
         return formats.sack(
             self._peer_qp,
             self._qp,
@@ -181,11 +222,17 @@ class Responder:
             timestamp,
             arrivals.held.bit_count(),
             (self._received_bytes + 255) >> 8,
+            _BACKLOG_PENALTY if backed_up else 0,
         )
 
     def _transport_ack(self) -> bytes:
         cack = self._arrivals.cack
         return self._nak or formats.ack(self._peer_qp, cack, SYNDROME_OK, self._messages)
+
+    def _acknowledge(self, trigger: Packet, now: int) -> None:
+        if self._milestones[0].seq <= self._arrivals.cack:
+            self._pass_milestones(now)
+            self._peer.send(self._reverse.choose(trigger.ev, now), self._transport_ack())
 
     def _pass_milestones(self, now: int) -> None:
         """Complete messages in order, up to the first that fails."""
@@ -197,6 +244,7 @@ class Responder:
             if syndrome != SYNDROME_OK:
                 self._nak = formats.ack(self._peer_qp, seq, syndrome, self._messages)
                 nic.note("nak", qp=self._qp, cause=codes.SYNDROME_NAMES[syndrome])
+                self._on_error(f"it refused a request: {codes.SYNDROME_NAMES[syndrome]}")
                 return
             self._messages += 1
             if immediate is not None:

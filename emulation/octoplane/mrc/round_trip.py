@@ -8,7 +8,7 @@ _PEAK_ROUND_TRIPS: Final = 4
 
 
 class RoundTrips:
-    def __init__(self, base_ps: int, queue_ps: int, timeout_ps: int) -> None:
+    def __init__(self, base_ps: int, skew_ps: int, timeout_ps: int) -> None:
         self.base_ps = base_ps
         # Sixteen bits of 128 ns wrap in 8 ms. Slow fabrics use longer, opaque ticks.
         self.tick_ps = codes.TIMESTAMP_TICK_PS
@@ -17,9 +17,11 @@ class RoundTrips:
             self.tick_ps *= 2
             self.timestamp_format |= codes.TSETH_OPAQUE
         # A queue can fill before any packet has reported the delay.
-        self._unseen_ps = max(queue_ps, base_ps) + base_ps // 4
+        self._unseen_ps = max(skew_ps, base_ps) + base_ps // 4
         self._peak_ps = self._previous_peak_ps = self._peak_ends_ps = 0
         self.delay_ps = 0
+        # How long a NACK may take beyond the round trip, as trimmed headers have their own queue.
+        self.trim_delay_ps = self._trim_delay_ends_ps = 0
         self.reorder_ps = self._unseen_ps
 
     def timestamp(self, now: int) -> int:
@@ -29,11 +31,22 @@ class RoundTrips:
         """The round trip of the packet whose timestamp came back."""
         rtt_ps = ((now // self.tick_ps - echoed) & 0xFFFF) * self.tick_ps
         if now >= self._peak_ends_ps:
+            if now >= self._trim_delay_ends_ps:
+                self.trim_delay_ps = 0
             self._previous_peak_ps, self._peak_ps = self._peak_ps, 0
             self._peak_ends_ps = now + _PEAK_ROUND_TRIPS * self.base_ps
         elif rtt_ps - self.base_ps <= self._peak_ps:
             return rtt_ps
         self._peak_ps = max(0, rtt_ps - self.base_ps)
         self.delay_ps = max(self._peak_ps, self._previous_peak_ps)
-        self.reorder_ps = self._unseen_ps + self.delay_ps
+        self.reorder_ps = self._unseen_ps + max(self.delay_ps, self.trim_delay_ps)
         return rtt_ps
+
+    def measure_nack(self, rtt_ps: int, now: int) -> None:
+        """The next header may wait twice as long as this one, since a burst of them drains in
+        the order sent."""
+        delay_ps = 2 * (rtt_ps - self.base_ps)
+        if delay_ps > self.trim_delay_ps or now >= self._trim_delay_ends_ps:
+            self.trim_delay_ps = max(0, delay_ps)
+            self._trim_delay_ends_ps = now + _PEAK_ROUND_TRIPS * rtt_ps
+            self.reorder_ps = self._unseen_ps + max(self.delay_ps, self.trim_delay_ps)

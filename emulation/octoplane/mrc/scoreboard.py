@@ -24,7 +24,7 @@ class Transmission:
         self.ev = ev
         self.sent_ps = sent_ps
         self.state = IN_FLIGHT
-        self.attempt = 0
+        self.attempt = self.nacks = 0
         self.fast_resent = False
         self.cause = ""
 
@@ -141,6 +141,7 @@ class Scoreboard:
         lost.state = SETTLED
         self.lost_bytes -= lost.cost
         again.attempt = lost.attempt + 1
+        again.nacks = lost.nacks
         again.fast_resent = lost.fast_resent
         self._unacked[again.seq - self._first_seq] = again
         self._watched.append(again)

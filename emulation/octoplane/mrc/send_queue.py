@@ -70,6 +70,11 @@ class SendQueue:
         self.incomplete.append(message)
         self._start_next()
 
+    @property
+    def unsent(self) -> int:
+        """The packets that have been posted and not yet sent."""
+        return self._unposted_seq - self.next_seq if self.incomplete else 0
+
     def take(self) -> tuple[Message, int]:
         message, seq = self.current, self.next_seq
         assert message is not None

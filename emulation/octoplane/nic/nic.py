@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import Final
 
+from octoctl.routing.dscp import DEFAULT_TRIMMED, TrimmedDscps
 from octoctl.routing.paths import Router
 from octoctl.routing.usid import nic_address_bytes
 from octoctl.units import NEVER, WIRE_OVERHEAD_BYTES
@@ -45,6 +46,7 @@ class Nic:
             port.nic = number
         self.router = router
         self.udp_port = udp_port
+        self._trimmed_dscp, self._last_hop_dscp = DEFAULT_TRIMMED
         self.outputs = outputs
         self.counters = NicCounters(plane_bytes=[0] * len(ports))
         self.regions: dict[int, Region] = {}
@@ -54,7 +56,10 @@ class Nic:
         self.usable_mask = (1 << len(ports)) - 1
         self._address = nic_address_bytes(number)
         self._frames = outputs.frames
-        self._data_ports = list(ports)
+        # NICs begin with different ports, or short writes from many would all take plane 0.
+        first = number % len(ports)
+        self._port_order = [*ports[first:], *ports[:first]]
+        self._data_ports = list(self._port_order)
         self._ready: list[Sender] = []
         self._transmit_ps = NEVER
         self._timers: list[tuple[int, int, Timer]] = []
@@ -89,7 +94,7 @@ class Nic:
     def receive(self, now: int, port: Port, frame: bytes) -> None:
         self.now_ps = now
         try:
-            packet = Packet(frame)
+            packet = Packet(frame, self._trimmed_dscp, self._last_hop_dscp)
             if packet.dst != self._address or packet.udp_port != self.udp_port:
                 raise Rejected("addressed to another NIC or port")
             receiver = self.receivers.get(packet.qp)
@@ -131,12 +136,20 @@ class Nic:
 
     # The rest is for transports.
 
+    def recognise_trimmed(self, dscps: TrimmedDscps) -> None:
+        self._trimmed_dscp, self._last_hop_dscp = dscps
+
     def emit(self, port: Port, frame: bytes) -> None:
         """Send as soon as the port is free. Data is offered free ports only, so a control
         packet waits for one data packet at most."""
         start = port.free_ps if port.free_ps > self.now_ps else self.now_ps
         port.free_ps = start + int((len(frame) + WIRE_OVERHEAD_BYTES) * port.ps_per_byte)
         self._frames.append((start, port.handle, frame))
+
+    def offer_first(self, port: Port) -> None:
+        """If this port is idle, offer it before the others that are."""
+        if port.free_ps <= self.now_ps:
+            port.free_ps = 0
 
     def arm(self, timer: Timer, due_ps: int) -> None:
         if due_ps < timer.timer_ps:
@@ -167,7 +180,7 @@ class Nic:
 
     def _choose_data_ports(self) -> None:
         self._data_ports = []
-        for port in self.ports:
+        for port in self._port_order:
             if port.paused_until_ps > self.now_ps:
                 self.arm(self._pause_timer, port.paused_until_ps)
             elif self.usable_mask >> port.plane & 1:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mypy_extensions import mypyc_attr, trait
 
+from octoctl.topology.survey import Survey
 from octoctl.units import NEVER
 from octoplane.nic.memory import Region
 from octoplane.wire.packet import Packet
@@ -21,8 +22,11 @@ class Connection(NamedTuple):
     peer_qp: int
     first_psn: int
     peer_first_psn: int
-    base_rtt_ps: int
+    survey: Survey
     seed: int
+    # These two replace the transport's settings for this QP.
+    timeout_ps: int | None = None
+    responder_flow_control: bool | None = None
 
 
 class WriteRequest(NamedTuple):

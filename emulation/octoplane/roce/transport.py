@@ -36,7 +36,7 @@ class RoceTransport:
             if fabric.is_nic(wire.dst.node)
         ]
         routes = EcmpTables(fabric, switch).update(healthy_routes(fabric)).insert
-        return [*switch_entries(fabric, switch, self.queues), *last_hops, *routes]
+        return [*switch_entries(fabric, switch, lambda _: self.queues), *last_hops, *routes]
 
     def create_qp(self, nic: Nic, connection: Connection) -> None:
-        RoceQueuePair(nic, connection, self.options)
+        RoceQueuePair(nic, connection, self.options.for_connection(connection))

@@ -12,6 +12,7 @@ from octoctl.errors import InputError
 from octoctl.faults.outage import Outage
 from octoctl.faults.timeline import Timeline
 from octoctl.topology.fabric import End
+from octoctl.topology.survey import Survey, survey_paths
 from octoctl.units import NEVER
 from octoplane.backends.base import Backend
 from octoplane.nic.events import Completed
@@ -82,7 +83,7 @@ class Runtime:
         self._timers: list[tuple[int, int, Callable[[], None], bool]] = []
         self._serial = count()
         self._qps: Counter[int] = Counter()
-        self._round_trips: dict[tuple[int, int], int] = {}
+        self._surveys: dict[tuple[int, int], Survey] = {}
         self._on_written: dict[int, OnCompleted] = {}
         self._on_immediate: dict[tuple[int, int], OnCompleted] = {}
         self._started = False
@@ -130,22 +131,25 @@ class Runtime:
         """`make` runs where the NIC is, so it must pickle. Returns the region's key."""
         return self.backend.call(nic, nic_calls.register, make)
 
-    def round_trip_ps(self, src: int, dst: int) -> int:
-        if (src, dst) not in self._round_trips:
+    def survey(self, src: int, dst: int) -> Survey:
+        surveys = self._surveys
+        if (src, dst) not in surveys:
             names, frame_bytes = self.fabric.nics, self.backend.blueprint.transport.frame_bytes
-            found = self.fabric.round_trip_ps(names[src], names[dst], frame_bytes)
-            self._round_trips[src, dst] = found
-        return self._round_trips[src, dst]
+            surveys[src, dst] = survey_paths(self.fabric, names[src], names[dst], frame_bytes)
+        return surveys[src, dst]
+
+    def round_trip_ps(self, src: int, dst: int) -> int:
+        return self.survey(src, dst).round_trip_ps
 
     def connect(self, src: int, dst: int, first_psn: int = 0) -> Channel:
         if src == dst:
             raise InputError(f"nic{src} cannot connect to itself")
         channel = Channel(src, dst, self._new_qp(src), self._new_qp(dst))
-        base_rtt_ps = self.round_trip_ps(src, dst)
         psn = first_psn & PSN_MASK
         for end in (channel, channel.reversed):
             seed = self.rng.getrandbits(32)
-            connection = Connection(end.src_qp, end.dst, end.dst_qp, psn, psn, base_rtt_ps, seed)
+            survey = self.survey(end.src, end.dst)
+            connection = Connection(end.src_qp, end.dst, end.dst_qp, psn, psn, survey, seed)
             self.backend.call(
                 end.src, nic_calls.create_qp, self.backend.blueprint.transport, connection
             )
@@ -208,7 +212,7 @@ class Runtime:
     def rewire(self, ends: Mapping[int, End]) -> None:
         """Point wires, by index, at new far ends. Darken them first, with a planned outage."""
         self.backend.rewire(ends)
-        self._round_trips.clear()
+        self._surveys.clear()
         links = {index: self.fabric.wires[index].name for index in ends}
         self.log.add(self.now_ps, "rewire", wires=list(links), links=list(links.values()))
 

@@ -19,6 +19,10 @@ ENDPOINT_RESPONSE: Final = 0xD9
 SACK: Final = 0xDC
 NACK: Final = 0xDD
 PROBE: Final = 0xDE
+# The rest of MRC's range, less what RC uses for responses: Sends, Reads, Atomics and reserved.
+UNSUPPORTED_REQUESTS: Final = frozenset(
+    [*range(0xC0, 0xC6), 0xCC, *range(0xD3, 0xD8), 0xDA, 0xDB, 0xDF]
+)
 
 OPCODE_NAMES: Final = {
     WRITE_FIRST: "Write First",

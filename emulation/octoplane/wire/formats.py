@@ -16,7 +16,7 @@ DATA_TIMED: Final = Struct("!HHHHQII")  # the same, with timestamp and its forma
 IMMEDIATE: Final = Struct("!I")
 ACK: Final = Struct("!I")  # syndrome and msn
 # m and pr, ack_psn_offset, entropy, spdcid, dpdcid, cack_psn, sack_offset, bitmap;
-# timestamp, ooo_count, rcvd_bytes
+# timestamp, ooo_count, and rcv_cwnd_pen with rcvd_bytes
 SACK: Final = Struct("!HhIHHIxxhQHHI")
 # reason, entropy, spdcid, dpdcid, nack_psn, cc_type, timestamp
 NACK: Final = Struct("!xxBxIHHIBxH")
@@ -26,6 +26,7 @@ ENDPOINT_RESPONSE: Final = Struct("!H26xH6x")  # op, timestamp
 
 SACK_PROBE_REPLY: Final = 0x0002
 SACK_MARK_SHIFT: Final = 5
+SACK_PENALTY_SHIFT: Final = 24
 
 
 def _after_bth(header: Struct) -> Struct:
@@ -96,13 +97,15 @@ def sack(
     timestamp: int,
     ooo_count: int,
     rcvd_units: int,
+    penalty: int = 0,
 ) -> bytes:
     cack_psn &= PSN_MASK
     first = mark << SACK_MARK_SHIFT | (SACK_PROBE_REPLY if probe_reply else 0)
     return _SACK.pack(
         codes.SACK, 0, DEFAULT_PKEY, dqp, flags << 24 | cack_psn,
         first, ack_psn_offset, entropy, dqp & 0xFFFF, own_qp & 0xFFFF, cack_psn,
-        sack_offset, bitmap, timestamp, ooo_count, rcvd_units & PSN_MASK,
+        sack_offset, bitmap, timestamp, ooo_count,
+        penalty << SACK_PENALTY_SHIFT | rcvd_units & PSN_MASK,
     )  # fmt: skip
 
 

@@ -30,7 +30,9 @@ class Rejected(Exception):
 class Packet:
     """`frame[start:end]` is what follows the BTH, without padding or ICRC."""
 
-    def __init__(self, frame: bytes) -> None:
+    def __init__(
+        self, frame: bytes, trimmed_dscp: int = TRIMMED, last_hop_dscp: int = TRIMMED_LASTHOP
+    ) -> None:
         """Accepts packets with or without the outer header, and with or without an SRH."""
         size = len(frame)
         if size < 14 + _INNER_BYTES:
@@ -54,7 +56,7 @@ class Packet:
         first_word: int = read_u16_be(frame, 14)
         self.dscp = first_word >> 6 & 0x3F
         self.marked = first_word >> 4 & 3 == _CE
-        self.trimmed = self.dscp in (TRIMMED, TRIMMED_LASTHOP)
+        self.trimmed = self.dscp in (trimmed_dscp, last_hop_dscp)
         self.src = frame[inner + 8 : inner + 24]
         self.dst = frame[inner + 24 : udp]
         label: int = read_u16_be(frame, inner + 2)

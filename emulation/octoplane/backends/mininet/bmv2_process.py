@@ -19,7 +19,9 @@ _FIRST_GRPC_PORT = 10_000
 _FIRST_THRIFT_PORT = 20_000
 _BOOT_TIMEOUT_S = 60
 _POLL_S = 0.01
-_DATA_PRIORITY = 0
+# Data and trimmed headers. BMv2 before 1.15.1 numbers the queues in reverse over Thrift, which
+# only swaps these two.
+_PACED_PRIORITIES = (0, 2)
 # Far above what the P4 program admits: a drop here would skew its depth registers.
 _QUEUE_PACKETS = 1 << 20
 _OPTIONS_REFUSED = "Error while parsing command line arguments"
@@ -40,7 +42,7 @@ class Bmv2Process:
             "--thrift-port", str(_FIRST_THRIFT_PORT + device_id),
             # The default is a file in /tmp, which two labs would fight over.
             "--notifications-addr", "inproc://notifications",
-            "--", "--grpc-server-addr", grpc_address(device_id), "--priority-queues", "2",
+            "--", "--grpc-server-addr", grpc_address(device_id), "--priority-queues", "3",
         ]  # fmt: skip
         self._process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
@@ -71,16 +73,16 @@ class Bmv2Process:
                 time.sleep(_POLL_S)
 
     def set_queues(self, packets_per_second: Sequence[int]) -> None:
-        """Pace each port's data queue. BMv2 takes rates and depths over Thrift only."""
+        """Pace each port's data, and its trimmed headers alike. BMv2 takes rates and depths
+        over Thrift only."""
         transport = TBufferedTransport(TSocket(LOOPBACK, _FIRST_THRIFT_PORT + self._device_id))
         try:
             transport.open()
             protocol = TBinaryProtocol(transport)
             self._set_depths(protocol)
             for port, rate in enumerate(packets_per_second):
-                _thrift_call(
-                    protocol, "set_egress_priority_queue_rate", [port, _DATA_PRIORITY], rate
-                )
+                for priority in _PACED_PRIORITIES:
+                    _thrift_call(protocol, "set_egress_priority_queue_rate", [port, priority], rate)
         except (TException, OSError) as error:
             raise LabError(f"{self._name} refused its queue settings: {error}") from None
         finally:

@@ -37,6 +37,22 @@ static frame_t *deparse(engine_t *engine, frame_t *frame, const uint8_t *headers
     return frame;
 }
 
+/* Moves a truncated frame to a block of its size, since a wide incast queues very many. */
+static frame_t *shrink(engine_t *engine, frame_t *frame) {
+    uint64_t needed = (uint64_t)frame->packet.parsed + frame->packet.truncate;
+    if (needed >= frame->length) return frame;
+    frame_t *small = frame_new(engine, frame->data, needed);
+    small->port = frame->port;
+    small->born_ps = frame->born_ps;
+    small->packet = frame->packet;
+    small->packet.data = small->data;
+    small->phv = frame->phv;
+    small->phv_bytes = frame->phv_bytes;
+    frame->phv = NULL;
+    frame_free(engine, frame);
+    return small;
+}
+
 static void put_on_wire(engine_t *engine, port_t *port, frame_t *frame) {
     port->free_ps = engine->now_ps + serialisation_ps(frame->length, port->rate_bps);
     if (engine->mirroring) wall_mirror(engine, port, frame);
@@ -129,6 +145,8 @@ void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
         frame_free(engine, frame);
         return;
     }
+    frame = shrink(engine, frame);
+    packet = &frame->packet;
     port_t *out = device->ports.items[packet->egress_port];
     packet->enq_depth = out->queues[packet->priority].count;
     fifo_push(&out->queues[packet->priority], frame);

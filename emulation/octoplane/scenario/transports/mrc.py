@@ -1,6 +1,5 @@
 """`kind: mrc`. Settings left out are derived from the fabric's bandwidth and delay."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,13 +7,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from octoctl.errors import InputError
-from octoctl.routing.tables import QueuePolicy
+from octoctl.routing import dscp
 from octoctl.topology.fabric import Fabric
-from octoctl.units import serialisation_ps
 from octoplane.mrc.congestion import CongestionControl, PathProfile
 from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc
-from octoplane.mrc.options import TIMEOUT_UNIT_PS, UNLIMITED_RETRIES, MrcOptions
+from octoplane.mrc.options import UNLIMITED_RETRIES, MrcOptions
+from octoplane.mrc.queues import MAX_PACKETS, QueueSizing
 from octoplane.mrc.rotation import Rotation
 from octoplane.mrc.transport import MrcTransport
 from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
@@ -23,9 +22,7 @@ from octoplane.scenario.transports import TransportSpec
 from octoplane.wire.codes import UDP_PORT
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 
-_MOST_PACKETS = 100_000
-_LEAST_QUEUE_PACKETS = 8
-_CLOS_QUEUES = 3
+_OTHER_DSCPS = {dscp.NO_TRIM, dscp.TRIMMABLE, dscp.TRIMMABLE_RETX, dscp.CONTROL}
 _CONTROLLERS: dict[str, type[Nscc | CongestionControl]] = {"nscc": Nscc, "none": CongestionControl}
 
 
@@ -36,8 +33,8 @@ def _power_of_two(mtu: int) -> int:
 
 
 Mtu = Annotated[Size, AfterValidator(_power_of_two)]
-Packets = Annotated[int, Field(ge=1, le=_MOST_PACKETS), AS_WHOLE]
-Threshold = Annotated[int, Field(ge=0, le=_MOST_PACKETS), AS_WHOLE]
+Packets = Annotated[int, Field(ge=1, le=MAX_PACKETS), AS_WHOLE]
+Threshold = Annotated[int, Field(ge=0, le=MAX_PACKETS), AS_WHOLE]
 
 
 class MrcSpec(TransportSpec):
@@ -65,6 +62,9 @@ class MrcSpec(TransportSpec):
     sack_every: Whole = Field(default=MrcOptions.sack_every, ge=1, le=32)
     max_immediates: Whole = Field(default=MrcOptions.max_immediates, ge=1, le=65535)
     udp_port: Whole = Field(default=UDP_PORT, ge=1, le=65535)
+    trimmed_dscp: Whole = Field(default=dscp.TRIMMED, ge=1, le=63)
+    trimmed_lasthop_dscp: Whole = Field(default=dscp.TRIMMED_LASTHOP, ge=1, le=63)
+    responder_flow_control: bool = MrcOptions.responder_flow_control
 
     @property
     def runs_user_code(self) -> bool:
@@ -73,16 +73,15 @@ class MrcSpec(TransportSpec):
     def build(self, fabric: Fabric, directory: Path) -> MrcTransport:
         frame_bytes = self.mtu + DATA_OVERHEAD_BYTES
         round_trip_ps = fabric.longest_round_trip_ps(frame_bytes)
-        packet_ps = serialisation_ps(frame_bytes, fabric.ports(fabric.nics[0])[0].rate_bps)
-        queues = self._queues(math.ceil(round_trip_ps / packet_ps))
-        queues_on_path = fabric.longest_path_hops() - 1
-        queue_ps = queues.depth * packet_ps
-        # The default outlasts full queues all along the longest path.
-        wanted_ps = self.timeout or 1.5 * (round_trip_ps + queues_on_path * queue_ps)
-        if wanted_ps <= round_trip_ps:
+        queues = QueueSizing(
+            frame_bytes, round_trip_ps, self.trimming, self.queue, self.ecn_min, self.ecn_max
+        )
+        queues.policy(fabric.wires[0].rate_bps)  # It refuses thresholds that are out of order.
+        if self.timeout and self.timeout <= round_trip_ps:
             raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
-        exponent = math.ceil(math.log2(wanted_ps / TIMEOUT_UNIT_PS))
         options = MrcOptions(
+            queues=queues,
+            nics=len(fabric.nics),
             mtu=self.mtu,
             evs=self.evs,
             congestion_control=self._controller(directory),
@@ -90,25 +89,26 @@ class MrcSpec(TransportSpec):
             window_packets=self.window,
             mpr=self.mpr,
             sack_every=self.sack_every,
-            timeout_ps=TIMEOUT_UNIT_PS << max(exponent, 0 if self.timeout else 6),
+            timeout_ps=self.timeout,
             linear_retries=self.linear_retries,
             exponential_retries=self.exponential_retries,
             probe_interval_ps=self.probe_interval,
             probe_successes=self.probe_successes,
             max_immediates=self.max_immediates,
-            trimming=self.trimming,
-            fabric_rtt_ps=round_trip_ps,
-            queue_ps=queue_ps * max(_CLOS_QUEUES, queues_on_path) // _CLOS_QUEUES,
+            trimmed_dscps=self._trimmed_dscps(),
+            responder_flow_control=self.responder_flow_control,
         )
-        return MrcTransport(options, queues, self.udp_port)
+        return MrcTransport(options, self.udp_port)
 
-    def _queues(self, bdp_packets: int) -> QueuePolicy:
-        depth = self.queue or min(max(_LEAST_QUEUE_PACKETS, bdp_packets), _MOST_PACKETS)
-        ecn_max = self.ecn_max or max(round(0.8 * depth), (self.ecn_min or 0) + 1)
-        ecn_min = min(round(0.2 * depth), ecn_max - 1) if self.ecn_min is None else self.ecn_min
-        if ecn_min >= ecn_max:
-            raise InputError(f"ecn_min ({ecn_min}) must be below ecn_max ({ecn_max})")
-        return QueuePolicy(depth, self.trimming, ecn_min, ecn_max)
+    def _trimmed_dscps(self) -> dscp.TrimmedDscps:
+        chosen = dscp.TrimmedDscps(self.trimmed_dscp, self.trimmed_lasthop_dscp)
+        if chosen.in_fabric == chosen.last_hop or not _OTHER_DSCPS.isdisjoint(chosen):
+            taken = ", ".join(map(str, sorted(_OTHER_DSCPS)))
+            raise InputError(
+                "trimmed_dscp and trimmed_lasthop_dscp must differ from each other "
+                f"and from the other classes ({taken})"
+            )
+        return chosen
 
     def _controller(self, directory: Path) -> Callable[[PathProfile], Nscc | CongestionControl]:
         return _CONTROLLERS.get(self.cc.lower()) or Plugin.find(

@@ -7,13 +7,13 @@ from typing import Literal
 from pydantic import Field
 
 from octoctl.errors import InputError
-from octoctl.routing.tables import QueuePolicy
+from octoctl.routing.tables import MAX_QUEUE_PACKETS, QueuePolicy
 from octoctl.topology.fabric import Fabric
 from octoctl.units import serialisation_ps
 from octoplane.nic.pause import PausePolicy
 from octoplane.roce.convergence import Convergence
 from octoplane.roce.frames import DATA_OVERHEAD_BYTES
-from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions
+from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions, round_up_timeout
 from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
@@ -24,10 +24,10 @@ from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
 
 _MOST_ROUTES = 2_000_000
 _MOST_QPS_IN_ALL = 1_000_000
-_MOST_DEPTH = (1 << 19) - 1  # depth_t in headers.p4
 _LEAST_BDP_PACKETS = 8
-_LEAST_TIMEOUT_EXPONENT = 5
-_RETRIES = 7
+# The ACK timeouts of real stacks, 67 ms and 4.3 s. The default lies between them.
+_PERFTEST_TIMEOUT_PS = TIMEOUT_UNIT_PS << 14
+_NCCL_TIMEOUT_PS = TIMEOUT_UNIT_PS << 20
 # In bandwidth-delay products. Marking starts well before PFC does, so that DCQCN acts first.
 _ECN_MIN = 1
 _ECN_MAX = 16
@@ -63,22 +63,23 @@ class RoceSpec(TransportSpec):
         packet_ps = serialisation_ps(frame_bytes, fabric.ports(fabric.nics[0])[0].rate_bps)
         bdp = max(_LEAST_BDP_PACKETS, math.ceil(round_trip_ps / packet_ps))
         radix = max(len(fabric.ports(switch)) for switch in fabric.switches)
-        xoff = min(_XOFF * bdp, _MOST_DEPTH)
+        xoff = min(_XOFF * bdp, MAX_QUEUE_PACKETS)
         # Room for all that is on a link while a pause crosses it, even in the shortest frames.
         headroom = max(
             (2 * wire.delay_ps + 2 * serialisation_ps(frame_bytes, wire.rate_bps))
             // serialisation_ps(DATA_OVERHEAD_BYTES, wire.rate_bps)
             for wire in fabric.wires
         )
-        depth = self.queue or min(radix * (xoff + headroom + 1), _MOST_DEPTH)
+        depth = self.queue or min(radix * (xoff + headroom + 1), MAX_QUEUE_PACKETS)
         pause = PausePolicy(xoff, max(0, xoff - bdp), bool(self.pfc))
-        timeout_ps = self._timeout_ps(round_trip_ps, radix * (xoff - pause.xon) * packet_ps)
+        timeout_ps = self._timeout_ps(fabric, round_trip_ps, xoff * frame_bytes)
         options = RoceOptions(
             mtu=self.mtu,
             qps=self.qps,
             dcqcn=self.cc == "dcqcn",
             timeout_ps=timeout_ps,
-            patience_ps=self.converge + (_RETRIES + 1) * timeout_ps,
+            timeout_is_default=self.timeout is None,
+            converge_ps=self.converge,
         )
         return RoceTransport(
             options, self._queues(depth, bdp), None if self.pfc is False else pause
@@ -94,10 +95,15 @@ class RoceSpec(TransportSpec):
             raise InputError(f"ecn_min ({ecn_min}) must be below ecn_max ({ecn_max})")
         return QueuePolicy(depth, False, ecn_min, ecn_max)
 
-    def _timeout_ps(self, round_trip_ps: int, pause_ps: int) -> int:
-        """The default outlasts a pause in which every port of a switch has its turn."""
-        wanted_ps = self.timeout or 1.5 * (round_trip_ps + pause_ps)
-        if wanted_ps <= round_trip_ps:
-            raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
-        exponent = math.ceil(math.log2(wanted_ps / TIMEOUT_UNIT_PS))
-        return TIMEOUT_UNIT_PS << max(exponent, 0 if self.timeout else _LEAST_TIMEOUT_EXPONENT)
+    def _timeout_ps(self, fabric: Fabric, round_trip_ps: int, held_bytes: int) -> int:
+        """`held_bytes` is what a switch takes from one neighbour before it pauses it."""
+        if self.timeout:
+            if self.timeout <= round_trip_ps:
+                raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
+            return round_up_timeout(self.timeout)
+        # A packet may wait while every port's buffer drains through the slowest link, and the
+        # neighbours of a switch on its way take turns.
+        ports = [len(fabric.ports(switch)) for switch in fabric.switches]
+        slowest_bps = min(wire.rate_bps for wire in fabric.wires)
+        paused_ps = sum(ports) * max(ports) * serialisation_ps(held_bytes, slowest_bps)
+        return round_up_timeout(min(max(_PERFTEST_TIMEOUT_PS, paused_ps), _NCCL_TIMEOUT_PS))
