@@ -1,8 +1,8 @@
 -- A Wireshark dissector for MRC 1.0 (Multipath Reliable Connection), with SRv6 uSID paths.
 --
--- A trimmed packet keeps its inner IPv6 and UDP lengths, and a trim NACK carries the data
--- packet's UDP length. The stock dissectors call both malformed, so this one looks at each
--- IPv6 packet first, reads MRC from the inner IPv6 header on, and hands back all the rest.
+-- A trimmed packet keeps its UDP length, and a trim NACK carries the data packet's. The stock
+-- dissectors call both malformed, so this one looks at each frame first, and reads MRC itself
+-- from the inner IP header on. The stock dissectors read what comes before, and all other traffic.
 --
 -- It keeps to what Lua 5.2, 5.3 and 5.4 share: no bit operators, and no `//`.
 
@@ -11,15 +11,17 @@ local found, loaded = pcall(Dissector.get, "mrc")
 if found and loaded then return end
 
 local mrc = Proto("mrc", "Multipath Reliable Connection")
-local demux = Proto("ipv6_demux", "IPv6 demultiplexer for MRC")
-local stock_ipv6 = Dissector.get("ipv6")
 
-mrc.prefs.trimmed_dscp = Pref.uint("DSCP of TRIMMED", 40, "Set by a switch that trims")
+mrc.prefs.trimmed_dscp = Pref.uint("DSCP of TRIMMED", 40, "Lengths show a trim in any other class")
 mrc.prefs.lasthop_dscp = Pref.uint("DSCP of TRIMMED_LASTHOP", 42, "Set by the last switch")
+mrc.prefs.udp_port = Pref.uint("UDP port", 4791, "4791 and 4971 are always taken for MRC's too")
 mrc.prefs.check_icrc = Pref.bool("Check the ICRC", true, "It takes most of the time")
 
-local IPV6_BYTES, UDP_BYTES, ICRC_BYTES = 40, 8, 4
-local UDP, IPV6_IN_IPV6, ROUTING, SEGMENT_ROUTING = 17, 41, 43, 4
+local IPV4_BYTES, IPV6_BYTES, UDP_BYTES, ICRC_BYTES = 20, 40, 8, 4
+local UDP, ROUTING, SEGMENT_ROUTING = 17, 43, 4
+-- What announces each version of IP: in a frame, and after an outer IPv6 header.
+local ETHERTYPES, IP_PROTOCOLS = { [4] = 0x0800, [6] = 0x86dd }, { [4] = 4, [6] = 41 }
+local VLAN_TAGS = { [0x8100] = true, [0x88a8] = true, [0x9100] = true }
 local LOCATOR, PSNS = 0xfcbbbb00, 0x1000000
 local MRC_PORTS = { [4791] = true, [4971] = true } -- The specification gives both.
 local ACK, REQUEST, RESPONSE, SACK, NACK, PROBE = 0xd1, 0xd8, 0xd9, 0xdc, 0xdd, 0xde
@@ -62,6 +64,8 @@ field("uint16", "path", "Path in the plane")
 field("uint8", "dscp", "DSCP, outermost")
 field("ipv6", "src", "Source")
 field("ipv6", "dst", "Destination")
+field("ipv4", "ip.src", "Source")
+field("ipv4", "ip.dst", "Destination")
 field("string", "src_nic", "Source NIC")
 field("string", "dst_nic", "Destination NIC")
 field("bool", "trimmed", "Trimmed")
@@ -112,7 +116,12 @@ local CC_TYPE, CC_FLAGS = { 4, "cc_type", "CC type" }, { 4, "cc_flags", "CC flag
 local VENDOR, TIMESTAMP = { 8, "vendor", "Vendor" }, { 16, "timestamp", "Echoed timestamp" }
 local OPERATION = { 2, "op", "Operation", names = OPERATIONS }
 
-local INNER = header("Inner IPv6", "ipv6.", {
+local IPV4 = header("IPv4", "ip.", {
+    { 8 }, { 8, "dsfield", "Differentiated services", hex = true }, { 16, "len", "Total length" },
+    { 16, "id", "Identification", hex = true }, { 16 }, { 8, "ttl", "Time to live" }, { 8 },
+    { 16, "checksum", "Header checksum", hex = true }, { 64 },
+})
+local IPV6 = header("Inner IPv6", "ipv6.", {
     { 4 }, { 8, "tclass", "Traffic class", hex = true }, { 20, "flow", "Flow label", hex = true },
     { 16, "plen", "Payload length" }, { 8 }, { 8, "hlim", "Hop limit" }, { 256 },
 })
@@ -193,10 +202,16 @@ for byte = 0, 255 do
 end
 
 -- What a switch may change counts as all ones. The packet is a whole number of words.
-local function icrc_of(packet)
+local function icrc_of(tvb, packet)
     local ones = string.char(0xff)
-    local text = ones:rep(8) .. string.char(0x6f) .. ones:rep(3) .. packet:sub(5, 7) .. ones
-        .. packet:sub(9, 46) .. ones:rep(2) .. packet:sub(49, 52) .. ones .. packet:sub(54)
+    local ip = tvb:raw(packet.inner, packet.udp - packet.inner)
+    local rest = tvb:raw(packet.udp, packet.icrc - packet.udp)
+    if packet.version == 6 then
+        ip = string.char(0x6f) .. ones:rep(3) .. ip:sub(5, 7) .. ones .. ip:sub(9)
+    else
+        ip = ip:sub(1, 1) .. ones .. ip:sub(3, 8) .. ones .. ip:sub(10, 10) .. ones:rep(2) .. ip:sub(13)
+    end
+    local text = ones:rep(8) .. ip .. rest:sub(1, 6) .. ones:rep(2) .. rest:sub(9, 12) .. ones .. rest:sub(14)
     local crc, byte = -1, string.byte
     for at = 1, #text, 4 do
         local a, b, c, d = byte(text, at, at + 3)
@@ -219,40 +234,99 @@ local function headers_after_bth(opcode, timed)
     return list
 end
 
--- Where the parts of an MRC packet lie in an IPv6 packet, or nil if it is something else.
-local function locate(tvb)
-    local size, inner, srh = tvb:len(), 0, nil
-    if size < IPV6_BYTES + UDP_BYTES + BTH.bytes then return nil end
-    local protocol = tvb(6, 1):uint()
-    if protocol ~= UDP then
-        inner = IPV6_BYTES
-        if protocol == ROUTING and tvb(inner + 2, 1):uint() == SEGMENT_ROUTING then
-            srh, protocol = inner, tvb(inner, 1):uint()
-            inner = inner + 8 * tvb(inner + 1, 1):uint() + 8
-        end
-        if protocol ~= IPV6_IN_IPV6 then return nil end
+-- An IP header's version, its protocol, and the offsets of its payload and of its end. It is nil
+-- for a fragment, and for a header that the capture does not hold.
+local function read_ip(tvb, at)
+    if tvb:len() < at + IPV4_BYTES then return nil end
+    local version, words = tvb(at, 1):bitfield(0, 4), tvb(at, 1):bitfield(4, 4)
+    if version == 6 then
+        return 6, tvb(at + 6, 1):uint(), at + IPV6_BYTES, at + IPV6_BYTES + tvb(at + 4, 2):uint()
+    elseif version == 4 and 4 * words >= IPV4_BYTES and tvb(at + 6, 2):bitfield(2, 14) == 0 then
+        return 4, tvb(at + 9, 1):uint(), at + 4 * words, at + tvb(at + 2, 2):uint()
     end
-    local udp = inner + IPV6_BYTES
-    local bth = udp + UDP_BYTES
-    if size < bth + BTH.bytes or tvb(inner + 6, 1):uint() ~= UDP then return nil end
-    local opcode = tvb(bth, 1):uint()
-    if not OPCODES[opcode] then return nil end
+end
 
-    local dscp = tvb(0, 2):bitfield(4, 6)
-    local packet = {
-        inner = inner, srh = srh, dscp = dscp, is_data = not CONTROL_HEADERS[opcode],
-        trimmed = dscp == mrc.prefs.trimmed_dscp or dscp == mrc.prefs.lasthop_dscp,
-        headers = headers_after_bth(opcode, tvb(bth + 8, 1):bitfield(3, 1) == 1),
-        icrc = udp + tvb(inner + 4, 2):uint() - ICRC_BYTES,
+-- Where the headers of a UDP packet lie, with or without an outer IPv6 header and an SRH.
+local function locate_udp(tvb, outer)
+    local version, protocol, at, outer_end = read_ip(tvb, outer)
+    local outer_version, inner, inner_end, srh = version, outer, outer_end, nil
+    if version == 6 and protocol ~= UDP then
+        if protocol == ROUTING and at + 8 <= tvb:len() and tvb(at + 2, 1):uint() == SEGMENT_ROUTING then
+            srh, protocol, at = at, tvb(at, 1):uint(), at + 8 * tvb(at + 1, 1):uint() + 8
+        end
+        local announced = protocol
+        inner = at
+        version, protocol, at, inner_end = read_ip(tvb, inner)
+        if IP_PROTOCOLS[version] ~= announced then return nil end
+    end
+    -- The ports and the length are the least that tells anything.
+    if protocol ~= UDP or tvb:len() < at + 6 then return nil end
+    local class = tvb(outer, 2):bitfield(outer_version == 6 and 4 or 8, 8)
+    return {
+        outer = outer, srh = srh, inner = inner, udp = at, bth = at + UDP_BYTES, version = version,
+        outer_end = outer_end, inner_end = inner_end, udp_end = at + tvb(at + 4, 2):uint(),
+        -- Where the packet ended on the wire, whatever the capture kept of it.
+        wire_end = math.min(outer_end, inner_end, tvb:reported_len()),
+        dscp = math.floor(class / 4), marked = class % 4 == 3, headers = {},
     }
-    local spare = packet.icrc - bth - BTH.bytes
-    for _, each in ipairs(packet.headers) do spare = spare - each.bytes end
+end
+
+-- A switch that trims leaves the UDP length, and corrects the outermost IP length. Once an outer
+-- header is stripped, no length is correct, and the sign is that no payload is left.
+local function is_trimmed(tvb, packet, payload_at)
+    if not packet.is_data and packet.opcode ~= PROBE then return false end
+    if packet.dscp == mrc.prefs.trimmed_dscp or packet.dscp == mrc.prefs.lasthop_dscp then return true end
+    return packet.wire_end < packet.udp_end
+        and (packet.outer_end <= tvb:reported_len() or packet.wire_end <= payload_at)
+end
+
+-- Adds what follows from the BTH and the lengths.
+local function measure(tvb, packet)
+    local bth = packet.bth
+    packet.is_data = not CONTROL_HEADERS[packet.opcode]
+    packet.headers = headers_after_bth(packet.opcode, tvb(bth + 8, 1):bitfield(3, 1) == 1)
+    local payload_at = bth + BTH.bytes
+    for _, each in ipairs(packet.headers) do payload_at = payload_at + each.bytes end
+    local sent_end = packet.opcode == NACK and packet.inner_end or packet.udp_end
+    local spare = sent_end - ICRC_BYTES - payload_at
+    packet.icrc = sent_end - ICRC_BYTES
     packet.payload_bytes = spare - tvb(bth + 1, 1):bitfield(2, 2)
+    packet.trimmed = is_trimmed(tvb, packet, payload_at)
     packet.fits = packet.payload_bytes >= 0 and spare % 4 == 0 and (packet.is_data or spare == 0)
-        and (packet.trimmed or packet.icrc + ICRC_BYTES <= tvb:reported_len())
-    -- QUIC also starts with such bytes, but over IPv6 only MRC and tunnels omit the checksum.
-    local plausible = packet.fits and tvb(udp + 6, 2):uint() == 0 and tvb(bth + 1, 1):bitfield(4, 4) == 0
-    return (plausible or MRC_PORTS[tvb(udp + 2, 2):uint()]) and packet or nil
+        and (packet.trimmed or sent_end == packet.inner_end and sent_end == packet.wire_end)
+    -- A capture with a snap length ends early too, and that is no fault of the packet.
+    packet.has_icrc = packet.fits and not packet.trimmed and sent_end <= tvb:len()
+end
+
+local function has_good_icrc(tvb, packet)
+    return packet.has_icrc and icrc_of(tvb, packet) == tvb(packet.icrc, ICRC_BYTES):le_uint()
+end
+
+-- QUIC also starts with MRC's opcodes. Over IPv6 only MRC and tunnels omit the UDP checksum, but
+-- over IPv4 any sender may, so there it takes an ICRC or a trim as well.
+local function is_plausible(tvb, packet)
+    return packet.fits and tvb(packet.udp + 6, 2):uint() == 0 and tvb(packet.bth + 1, 1):bitfield(4, 4) == 0
+        and (packet.version == 6 or packet.wire_end < packet.udp_end or has_good_icrc(tvb, packet))
+end
+
+-- Where the parts of an MRC packet lie, or nil if the IP packet at `outer` is something else.
+local function locate(tvb, outer)
+    local packet = locate_udp(tvb, outer)
+    if not packet then return nil end
+    local port = tvb(packet.udp + 2, 2):uint()
+    local on_port = MRC_PORTS[port] or port == mrc.prefs.udp_port
+    if tvb:len() <= packet.bth then
+        -- RoCE shares the port, but only MRC has a UDP length that passes the packet's end.
+        return on_port and tvb:len() < packet.wire_end and packet.wire_end < packet.udp_end and packet or nil
+    end
+    packet.opcode = tvb(packet.bth, 1):uint()
+    if not OPCODES[packet.opcode] then return nil end
+    if packet.bth + BTH.bytes <= tvb:len() then
+        measure(tvb, packet)
+    elseif packet.bth + BTH.bytes > packet.wire_end then
+        packet.fits = false
+    end
+    return (on_port or is_plausible(tvb, packet)) and packet or nil
 end
 
 ---------------------------------------------------------------------------------------------
@@ -262,10 +336,13 @@ local function derived(tree, name, range, value)
     return tree:add(fields[name], range, value):set_generated()
 end
 
--- Also puts each field of up to 32 bits in `values`, by name.
+-- Adds the fields that the capture holds, and puts each of up to 32 bits in `values`, by name.
 local function add_header(tree, tvb, at, layout, values)
-    local subtree = tree:add(tvb(at, layout.bytes), layout.title)
+    local held = math.min(layout.bytes, tvb:len() - at)
+    if held <= 0 then return nil end
+    local subtree = tree:add(tvb(at, held), layout.title)
     for _, part in ipairs(layout.parts) do
+        if part.first + part.bytes > held then break end
         local range = tvb(at + part.first, part.bytes)
         subtree:add(part.field, range)
         if part.signed then
@@ -287,7 +364,7 @@ local function hop_name(usid, is_ours)
 end
 
 local function add_route(tree, tvb, packet)
-    local containers, ranges, names = { 24 }, {}, {}
+    local containers, ranges, names = { packet.outer + 24 }, {}, {}
     for segment = (packet.srh and tvb(packet.srh + 3, 1):uint() or 0) - 1, 0, -1 do
         local at = packet.srh + 8 + 16 * segment
         if at + 16 <= packet.inner then containers[#containers + 1] = at end
@@ -300,7 +377,7 @@ local function add_route(tree, tvb, packet)
             names[#ranges] = hop_name(range:uint(), tvb(at, 4):uint() == LOCATOR)
         end
     end
-    local route = derived(tree, "route", tvb(24, 16), table.concat(names, " > "))
+    local route = derived(tree, "route", tvb(containers[1], 16), table.concat(names, " > "))
     for position, range in ipairs(ranges) do
         local item = route:add(fields.usid, range):append_text(" (" .. names[position] .. ")")
         derived(item, "hop", range, names[position])
@@ -315,6 +392,36 @@ local function add_address(tree, name, range)
         return nic
     end
     return tostring(range:ipv6())
+end
+
+-- Adds the inner IP header, and returns its two ends as text.
+local function add_ip(tree, tvb, pinfo, packet)
+    local at = packet.inner
+    if packet.version == 4 then
+        local subtree, src, dst = add_header(tree, tvb, at, IPV4, {}), tvb(at + 12, 4), tvb(at + 16, 4)
+        subtree:add(fields["ip.src"], src)
+        subtree:add(fields["ip.dst"], dst)
+        pinfo.src, pinfo.dst = src:ipv4(), dst:ipv4()
+        return tostring(src:ipv4()) .. " > " .. tostring(dst:ipv4())
+    end
+    local subtree, src, dst = add_header(tree, tvb, at, IPV6, {}), tvb(at + 8, 16), tvb(at + 24, 16)
+    pinfo.src, pinfo.dst = src:ipv6(), dst:ipv6()
+    return add_address(subtree, "src", src) .. " > " .. add_address(subtree, "dst", dst)
+end
+
+-- Adds the entropy value, and returns it as text. IPv4 has no flow label to hold a plane.
+local function add_entropy(tree, tvb, packet)
+    local port = tvb(packet.udp, 2)
+    if packet.version == 4 then
+        derived(tree, "ev", port, port:uint())
+        return string.format("EV 0x%04x", port:uint())
+    end
+    local label = tvb(packet.inner + 2, 2)
+    local plane, path = label:uint(), port:uint() % 0x4000
+    local ev = derived(tree, "ev", port, plane * 0x10000 + port:uint())
+    derived(ev, "plane", label, plane)
+    derived(ev, "path", port, path)
+    return string.format("plane %d path %d", plane, path)
 end
 
 local function add_sack(tree, seth, values)
@@ -368,7 +475,7 @@ local function add_icrc(tree, tvb, packet)
     local range = tvb(packet.icrc, ICRC_BYTES)
     local item = tree:add_le(fields.icrc, range)
     if not mrc.prefs.check_icrc then return true end
-    local good = icrc_of(tvb:raw(packet.inner, packet.icrc - packet.inner)) == range:le_uint()
+    local good = has_good_icrc(tvb, packet)
     derived(item, "icrc.status", range, good and 1 or 0)
     item:append_text(good and " [correct]" or " [incorrect]")
     if not good then item:add_proto_expert_info(notes.icrc) end
@@ -376,82 +483,117 @@ local function add_icrc(tree, tvb, packet)
 end
 
 local function dissect(tvb, pinfo, root, packet)
-    local inner, values, tags = packet.inner, {}, ""
-    local tree = root:add(mrc, tvb(inner))
+    local values, tags, class = {}, "", tvb(packet.outer, 2)
+    local tree = root:add(mrc, tvb(packet.inner))
     local function tag(name, range, text)
         local item = derived(tree, name, range, true)
         if notes[name] then item:add_proto_expert_info(notes[name]) end
         tags = tags .. " [" .. text .. "]"
     end
 
-    if inner > 0 then add_route(tree, tvb, packet) end
-    local label, port = tvb(inner + 2, 2), tvb(inner + IPV6_BYTES, 2)
-    local plane, path = label:uint(), port:uint() % 0x4000
-    local ev = derived(tree, "ev", port, plane * 0x10000 + port:uint())
-    derived(ev, "plane", label, plane)
-    derived(ev, "path", port, path)
-    derived(tree, "dscp", tvb(0, 2), packet.dscp)
-
-    local addresses = add_header(tree, tvb, inner, INNER, values)
-    pinfo.src, pinfo.dst = tvb(inner + 8, 16):ipv6(), tvb(inner + 24, 16):ipv6()
-    local ends = add_address(addresses, "src", tvb(inner + 8, 16)) .. " > "
-        .. add_address(addresses, "dst", tvb(inner + 24, 16))
-    add_header(tree, tvb, inner + IPV6_BYTES, UDPH, values)
-    add_header(tree, tvb, inner + IPV6_BYTES + UDP_BYTES, BTH, values)
-    local after_bth = inner + IPV6_BYTES + UDP_BYTES + BTH.bytes
-    local at, whole = after_bth, true
+    if packet.inner > packet.outer then add_route(tree, tvb, packet) end
+    local entropy = add_entropy(tree, tvb, packet)
+    derived(tree, "dscp", class, packet.dscp)
+    local ends = add_ip(tree, tvb, pinfo, packet)
+    add_header(tree, tvb, packet.udp, UDPH, values)
+    add_header(tree, tvb, packet.bth, BTH, values)
+    local at = packet.bth + BTH.bytes
     for _, layout in ipairs(packet.headers) do
-        whole = whole and at + layout.bytes <= tvb:len()
-        if whole then add_header(tree, tvb, at, layout, values) end
+        add_header(tree, tvb, at, layout, values)
         at = at + layout.bytes
     end
 
-    local summary = string.format("%s PSN %d", OPCODES[values.opcode], values.psn)
-    if whole and not packet.is_data then summary = add_control(tree, tvb(after_bth), values) end
-    if packet.trimmed then
-        tag("trimmed", tvb(0, 2), packet.dscp == mrc.prefs.lasthop_dscp and "trimmed, last hop" or "trimmed")
+    local summary = (OPCODES[values.opcode] or "Packet") .. (values.psn and " PSN " .. values.psn or "")
+    if at <= tvb:len() and not packet.is_data then
+        summary = add_control(tree, tvb(packet.bth + BTH.bytes), values)
     end
-    if packet.is_data and values.rtx == 1 then tag("retransmitted", tvb(after_bth - 4, 1), "retransmitted") end
-    if tvb(1, 1):bitfield(2, 2) == 3 then tag("ecn_marked", tvb(1, 1), "ECN") end
-    if not packet.fits then
+    if packet.trimmed then
+        tag("trimmed", class, packet.dscp == mrc.prefs.lasthop_dscp and "trimmed, last hop" or "trimmed")
+    end
+    if packet.is_data and values.rtx == 1 then tag("retransmitted", tvb(packet.bth + 8, 1), "retransmitted") end
+    if packet.marked then tag("ecn_marked", class, "ECN") end
+    if tvb:len() < math.min(at, packet.wire_end) then tags = tags .. " [headers cut by the capture]" end
+    -- It is nil when the capture holds too little to tell.
+    if packet.fits == false then
         tree:add_proto_expert_info(notes.length)
         tags = tags .. " [bad length]"
-    else
-        if packet.is_data then derived(tree, "payload_length", tvb(inner + 4, 2), packet.payload_bytes) end
-        -- A capture with a snap length ends early too, and that is no fault of the packet.
-        if not packet.trimmed and packet.icrc + ICRC_BYTES <= tvb:len() then
-            if packet.payload_bytes > 0 then tree:add(fields.payload, tvb(at, packet.payload_bytes)) end
-            if not add_icrc(tree, tvb, packet) then tags = tags .. " [bad ICRC]" end
-        end
+    elseif packet.is_data then
+        derived(tree, "payload_length", tvb(packet.udp + 4, 2), packet.payload_bytes)
+    end
+    if packet.has_icrc then
+        if packet.payload_bytes > 0 then tree:add(fields.payload, tvb(at, packet.payload_bytes)) end
+        if not add_icrc(tree, tvb, packet) then tags = tags .. " [bad ICRC]" end
     end
 
     tree:append_text(", " .. summary .. tags)
     pinfo.cols.protocol = "MRC"
-    pinfo.cols.info = string.format("%s QP %d %s%s, plane %d path %d", ends, values.dqp, summary, tags, plane, path)
+    local qp = values.dqp and " QP " .. values.dqp or ""
+    pinfo.cols.info = string.format("%s%s %s%s, %s", ends, qp, summary, tags, entropy)
+end
+
+---------------------------------------------------------------------------------------------
+-- Taking over from the stock dissectors
+--
+-- Lua must never call a stock dissector. In Wireshark 4.0, one that meets the end of a cut capture
+-- throws past Lua's frames, and some dozens of such packets overflow Lua's stack. So a hook looks
+-- at each frame first. For an MRC frame, it puts this dissector in the place of the stock one
+-- that would get the inner IP header, until that header comes.
+
+local BY_ETHERTYPE, BY_IP_PROTOCOL = DissectorTable.get("ethertype"), DissectorTable.get("ip.proto")
+local claim, is_ethernet = nil, false
+
+local function release()
+    local held = claim
+    claim = nil
+    if held then held.lookup:add(held.key, held.stock) end
+    return held
+end
+
+local function claim_if_mrc(tvb, outer)
+    local packet = locate(tvb, outer)
+    if not packet then return end
+    local lookup, key = BY_ETHERTYPE, ETHERTYPES[packet.version]
+    if packet.inner > outer then lookup, key = BY_IP_PROTOCOL, IP_PROTOCOLS[packet.version] end
+    local stock = lookup:get_dissector(key)
+    if not stock then return end
+    claim = { lookup = lookup, key = key, stock = stock, tvb = tvb, packet = packet }
+    lookup:add(key, mrc)
 end
 
 function mrc.dissector(tvb, pinfo, tree)
-    local packet = locate(tvb)
-    if not packet then return 0 end
-    dissect(tvb, pinfo, tree, packet)
+    local held = release()
+    if not held then return 0 end
+    dissect(held.tvb, pinfo, tree, held.packet)
     return tvb:len()
 end
 
--- The stock dissector reads the outer header and the SRH, and then offers the inner packet.
-local in_outer_header = false
-
-function demux.dissector(tvb, pinfo, tree)
-    if in_outer_header then return tvb:len() end
-    local packet = locate(tvb)
-    if not packet or packet.inner > 0 then
-        in_outer_header = packet ~= nil
-        -- It has already shown any fault that it raises.
-        pcall(stock_ipv6.call, stock_ipv6, tvb, pinfo, tree)
-        in_outer_header = false
+mrc:register_heuristic("eth", function(tvb)
+    release()
+    is_ethernet = true
+    for at = 12, tvb:len() - 2, 4 do
+        local ethertype = tvb(at, 2):uint()
+        if ethertype == ETHERTYPES[4] or ethertype == ETHERTYPES[6] then claim_if_mrc(tvb, at + 2) end
+        if not VLAN_TAGS[ethertype] then break end
     end
-    if packet then mrc.dissector:call(tvb, pinfo, tree) end
-    return tvb:len()
+    return false
+end)
+
+-- Other link types have no such hook, so there MRC is read after the stock dissectors have run.
+-- These are the lengths of the two "cooked" headers of `tcpdump -i any`, and of none for raw IP.
+local OTHER_LINK_HEADERS = { 16, 20, 0 }
+local afterwards = Proto("mrc_other_links", "MRC without an Ethernet header")
+
+function afterwards.dissector(tvb, pinfo, tree)
+    -- A damaged outer header may have stopped the stock dissector short of the claim.
+    release()
+    if is_ethernet then
+        is_ethernet = false
+        return
+    end
+    for _, length in ipairs(OTHER_LINK_HEADERS) do
+        local packet = locate(tvb, length)
+        if packet then return dissect(tvb, pinfo, tree, packet) end
+    end
 end
 
-DissectorTable.get("ethertype"):add(0x86dd, demux)
-DissectorTable.get("ip.proto"):add(IPV6_IN_IPV6, demux)
+register_postdissector(afterwards)
