@@ -3,12 +3,13 @@
 import io
 import json
 import shutil
+import struct
 
 import pytest
 
 from octoctl.errors import InputError
 from octoplane.explain.account import explain, overview
-from octoplane.explain.pcapng import read_capture
+from octoplane.explain.pcapng import PACKET, read_blocks, read_capture
 from tests.support import events_of, octoplane, on, run, write
 
 CUT = {"at": "10us", "kind": "link_down", "link": ["p0-t1-1", "p0-t0-1"], "for": "30us"}
@@ -27,6 +28,38 @@ def assert_in_order(text, *phrases):
 
 def without_capture(directory, target):
     return shutil.copytree(directory, target / "run", ignore=shutil.ignore_patterns("*.pcapng"))
+
+
+def with_frames_changed(directory, target, change):
+    """A copy of a run. Each frame keeps its length on the wire, as under a snap length."""
+    copy = without_capture(directory, target)
+    with (directory / "capture.pcapng").open("rb") as old:
+        blocks = list(read_blocks(old, "capture"))
+    with (copy / "capture.pcapng").open("wb") as new:
+        for kind, block in blocks:
+            if kind == PACKET:
+                frame = change(block[28 : 28 + struct.unpack_from("<I", block, 20)[0]])
+                body = block[8:20] + struct.pack("<I", len(frame)) + block[24:28] + frame
+                body += bytes(-len(body) % 4)
+                size = struct.pack("<I", len(body) + 12)
+                block = block[:4] + size + body + size
+            new.write(block)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def trim(tmp_path_factory):
+    """A run, and the PSN and the flow of a packet that its last hop trimmed."""
+    directory = tmp_path_factory.mktemp("trim")
+    result = run(
+        fabric={"planes": 1},
+        transport={"queue": 4},
+        workload=[{"kind": "incast", "dst": "nic0", "size": "64KiB"}],
+        directory=directory,
+        capture=True,
+    )
+    resend = events_of(result, "retransmit", cause="TRIMMED_LASTHOP")[0]
+    return directory, resend["psn"], f"{resend['nic']}:nic0"
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +128,41 @@ def test_a_trim_is_placed_at_its_switch(backend, tmp_path):
         "nic0 answers with a NACK (TRIMMED_LASTHOP)",
         "because a NACK said that the last hop had trimmed it",
     )
+
+
+@pytest.mark.parametrize("traffic_class", [20, 40])
+def test_a_trim_is_known_whatever_the_classes(trim, tmp_path, traffic_class):
+    def reclassed(frame):
+        word = int.from_bytes(frame[14:16]) & 0xF03F | traffic_class << 6
+        return frame[:14] + word.to_bytes(2) + frame[16:]
+
+    directory, *packet = trim
+    text = text_of(with_frames_changed(directory, tmp_path, reclassed), *packet)
+    assert "trims it to 138 bytes: its last-hop queue" in text
+    assert text == text_of(*trim)
+
+
+def test_every_snap_length_gives_a_true_story_and_says_what_it_hides(trim, tmp_path):
+    directory, *packet = trim
+    whole = text_of(*trim)
+    sent = [line for line in whole.splitlines() if " answers " not in line and "skips" not in line]
+    for length in range(1, 160):
+        run = with_frames_changed(directory, tmp_path / str(length), lambda f, n=length: f[:n])
+        log = run / "events.jsonl"
+        log.write_text(log.read_text().replace('"virtual"', '"native"'))
+        text = text_of(run, *packet)
+        if length < 114:
+            assert f"log alone: the capture's snap length of {length} bytes cuts off" in text
+        elif length < 150:
+            assert_in_order(text, *sent, f"snap length of {length} bytes cuts the receiver's")
+        else:
+            assert text == whole
+
+
+def test_a_capture_cut_before_the_psns_gives_way_to_a_replay(trim, tmp_path):
+    directory, *packet = trim
+    short = with_frames_changed(directory, tmp_path, lambda frame: frame[:96])
+    assert text_of(short, *packet) == text_of(*trim)
 
 
 def test_a_mark_and_a_queue_drop_are_placed_at_their_switch(tmp_path):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from octoctl.errors import InputError
+from octoplane.explain.frame import HeaderNotCaptured
 from octoplane.explain.history import Flow, History, listed
 from octoplane.explain.pcapng import read_capture
 from octoplane.explain.replay import CannotReplay, replay
@@ -34,16 +35,7 @@ def explain(
     flows = history.matching(wanted)
     flows.sort(key=lambda flow: psn not in history.mishaps.get(flow, ()))
     remarks: list[str] = []
-    try:
-        found = _trips(
-            directory, history, flows, psn, on_replay, partial(remarks.append, _CUT_SHORT)
-        )
-    except CannotReplay as reason:
-        found = {}
-        remarks.append(
-            f"This is from the event log alone: the run has no capture, and {reason}. Running "
-            "with --capture would add each hop, the switch that marked or trimmed, and the answers."
-        )
+    found = _trips(directory, history, flows, psn, on_replay, remarks)
     if found:
         highest = [trips.highest_psn for trips in found.values() if trips.highest_psn is not None]
         if not any(trips.copies for trips in found.values()):
@@ -52,6 +44,11 @@ def explain(
             raise InputError(". ".join([missing, *remarks]))
         flows = [flow for flow in flows if found[flow].copies]
     lines = Story(history, flows[0], psn, found.get(flows[0])).lines()
+    if found and (snap_length := found[flows[0]].snap_length):
+        remarks.append(
+            f"The capture's snap length of {snap_length} bytes cuts the receiver's answers, "
+            "so some are missing."
+        )
     if not lines:
         remarks.insert(0, f"No loss or retransmission of PSN {psn} is logged.")
     if flows[1:]:
@@ -89,16 +86,27 @@ def _trips(
     flows: list[Flow],
     psn: int,
     on_replay: Callable[[], None],
-    on_cut_short: Callable[[], None],
+    remarks: list[str],
 ) -> dict[Flow, Trips]:
-    path = directory / folder.CAPTURE
+    """From the capture or else a replay. With neither, it is empty, and `remarks` says why."""
+    path, lack = directory / folder.CAPTURE, "the run has no capture"
     if path.exists():
         try:
             with path.open("rb") as file:
-                return follow(read_capture(file, str(path), on_cut_short), flows, psn)
+                sightings = read_capture(file, str(path), partial(remarks.append, _CUT_SHORT))
+                return follow(sightings, flows, psn)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if history.backend != "virtual":
-        raise CannotReplay("only a run on the virtual back end can be replayed")
-    on_replay()
-    return follow(replay(directory, history.seed), flows, psn)
+        except HeaderNotCaptured as kept:
+            lack = f"the capture's snap length of {kept} bytes cuts off the PSNs"
+    try:
+        if history.backend != "virtual":
+            raise CannotReplay("only a run on the virtual back end can be replayed")
+        on_replay()
+        return follow(replay(directory, history.seed), flows, psn)
+    except CannotReplay as reason:
+        remarks.append(
+            f"This is from the event log alone: {lack}, and {reason}. Running with --capture "
+            "would add each hop, the switch that marked or trimmed, and the answers."
+        )
+        return {}

@@ -23,11 +23,12 @@ _FRAME: Final = struct.Struct("<5I")
 
 
 class Sighting(NamedTuple):
-    """A frame entering the link `A>B`."""
+    """A frame entering the link `A>B`. With a snap length, `frame` is less than `length`."""
 
     time_ns: int
     link: str
     frame: bytes
+    length: int
 
 
 def header(interfaces: Iterable[str]) -> bytes:
@@ -76,10 +77,10 @@ def read_capture(
             if kind == _INTERFACE:
                 interfaces.append(_interface(block))
             elif kind == PACKET:
-                interface, high, low, size, _ = _FRAME.unpack_from(block, _BLOCK.size)
+                interface, high, low, size, length = _FRAME.unpack_from(block, _BLOCK.size)
                 link, ticks_per_s = interfaces[interface]
                 time_ns = (high << 32 | low) * 10**9 // ticks_per_s
-                yield Sighting(time_ns, link, block[frame_at : frame_at + size])
+                yield Sighting(time_ns, link, block[frame_at : frame_at + size], length)
     except (struct.error, LookupError, ValueError):
         raise InputError(f"{name} is damaged, or its interfaces are not named A>B") from None
 

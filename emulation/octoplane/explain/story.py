@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from octoctl.routing import dscp
 from octoctl.routing.paths import ev_path, ev_plane
+from octoplane.explain.frame import Frame
 from octoplane.explain.history import Flow, History
 from octoplane.explain.trips import Trip, Trips
 from octoplane.runtime.event_log import Event
 from octoplane.wire import codes, formats
-from octoplane.wire.packet import Packet
 
 # The log and the capture round one instant differently.
 _ROUNDING_US = 0.002
@@ -71,7 +70,7 @@ class Story:
     def _copy(self, number: int, copy: Trip, trips: Trips) -> Iterator[Line]:
         first, last = copy[0], copy[-1]
         name = codes.OPCODE_NAMES.get(first.packet.opcode, "RoCE Write")
-        what = f"copy {number + 1}" if number else f"it ({name}, {len(first.packet.frame):,} bytes)"
+        what = f"copy {number + 1}" if number else f"it ({name}, {first.packet.length:,} bytes)"
         path = f" on {_ev(first.packet.ev)}" if first.packet.opcode in codes.OPCODE_NAMES else ""
         sent_us = first.time_ns / 1000
         before_us = trips.copies[number - 1][0].time_ns / 1000 if number else math.inf
@@ -85,8 +84,8 @@ class Story:
         for before, hop in zip([first, *copy], copy, strict=False):
             time_us = hop.time_ns / 1000
             if hop.packet.trimmed and not before.packet.trimmed:
-                where = "last-hop " if hop.packet.dscp == dscp.TRIMMED_LASTHOP else ""
-                text = f"{hop.src} trims it to {len(hop.packet.frame)} bytes"
+                where = "last-hop " if hop.dst == self._flow.dst else ""
+                text = f"{hop.src} trims it to {hop.packet.length} bytes"
                 yield Line(time_us, f"{text}: its {where}queue to {hop.dst} is full", "trouble")
             if hop.packet.marked and not before.packet.marked:
                 text = f"{hop.src} marks it with ECN: its queue to {hop.dst} is long"
@@ -208,11 +207,11 @@ def _because(resend: Event) -> str:
     return f", because {_CAUSES[cause]}" if cause in _CAUSES else f" (cause: {cause})"
 
 
-def _is_marked(sack: Packet) -> bool:
+def _is_marked(sack: Frame) -> bool:
     return bool(sack.read(formats.SACK)[0] >> formats.SACK_MARK_SHIFT & 3)
 
 
-def _answer(packet: Packet) -> str:
+def _answer(packet: Frame) -> str:
     if packet.opcode == codes.SACK:
         return "a SACK that covers it" + " and echoes an ECN mark" * _is_marked(packet)
     if packet.opcode == codes.NACK:
