@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import networkx as nx
 import pytest
@@ -7,9 +8,11 @@ from click.testing import CliRunner
 
 from octoctl.errors import InputError
 from octoctl.sizing import optical
+from octoctl.sizing.pod import PodSize
 from octoctl.sizing.power import bcube_power, packet_fat_tree_power
 from octoctl.sizing.training import MODELS, Job
 from octoctl.topology.bcube import OcsBCube
+from octoctl.torus.cubes import Cube
 from octoplane.cli.sizes.optical import optical as command
 
 GBYTE_BPS = 8 * 10**9
@@ -88,3 +91,45 @@ def test_the_command_takes_a_shape_of_ones_own_and_plots(tmp_path):
 def test_gpus_that_fill_no_cube_are_refused():
     with pytest.raises(InputError, match="48 GPUs do not fill 2 levels"):
         optical.cube_for(48, 0.5, 2)
+
+
+def test_an_ocs_with_too_many_ports_is_flagged():
+    def said(*flags):
+        job = ["--tp", "4", "--dp", "4096", "--pp", "1", "--layers", "1", "--microbatches", "1"]
+        return CliRunner().invoke(command, [*job, *flags]).output
+
+    figures = json.loads(said("--json"))
+    cube = figures["ocs_bcube"]
+    assert (figures["gpus"], cube["ports_per_ocs"], cube["buildable"]) == (16_384, 16_256, False)
+    (warning,) = figures["warnings"]
+    assert "16,256 ports, and the limit is 300 (--ocs-ports); --levels 7 needs 12" in warning
+    assert warning in said()
+    for flags in (["--levels", "7"], ["--ocs-ports", "16256"]):
+        figures = json.loads(said("--json", *flags))
+        assert (figures["ocs_bcube"]["buildable"], figures["warnings"]) == (True, [])
+
+
+def test_a_size_that_no_cube_can_reach_says_so():
+    job = Job(MODELS["megatron-5b"], tp=4, dp=12)
+    (warning,) = optical.Study(job, optical.cube_for(48, 0.5), 400).warnings
+    assert "2,256 ports" in warning
+    assert "no number of levels" in warning
+
+
+@pytest.mark.parametrize(("port_limit", "ports_per_fibre"), [(64, 1), (63, 3), (12, 3), (10, 5)])
+def test_the_ocs_fat_tree_is_the_cheapest_that_its_ports_allow(port_limit, ports_per_fibre):
+    found = replace(study("megatron-5b"), port_limit=port_limit).estimates(GBYTE_BPS, 0)
+    direct, cube, tree = (
+        found[name].power_w for name in (optical.TORUS, optical.ONE_SHOT, optical.OCS_FAT_TREE)
+    )
+    assert tree - direct == pytest.approx(ports_per_fibre * (cube - direct))
+
+
+def test_a_torus_gives_all_its_links_to_a_jobs_only_domain():
+    job = Job(MODELS["megatron-5b"], dp=64)
+    found = optical.Study(job, optical.cube_for(64, 0.5), 400).estimates(GBYTE_BPS, 0)
+    assert found[optical.TORUS].iteration_s == found[optical.PACKET_FAT_TREE].iteration_s
+
+
+def test_a_pod_past_the_ports_of_its_ocs_is_flagged():
+    assert [PodSize(Cube(), cubes).parts()["buildable"] for cubes in (64, 65)] == [True, False]

@@ -25,7 +25,9 @@ def test_eight_planes_of_radix_512():
         "nics": 131_072, "max_nics": 131_072, "planes": 8, "radix": 512, "switches": 6144,
         "t0": 4096, "t1": 2048, "links": 2_097_152, "nic_rate_links": 262_144, "optics": 524_288,
         "longest_path_switches": 3, "paths": 2048, "plane_loss": 1 / 8,
-        "switch_saving": 2 / 5, "optics_saving": 1 / 3,
+        "switch_saving": 2 / 5, "optics_saving": 1 / 3, "compared_with": "3 tiers, largest",
+        "tiers": 2, "cheapest_single_plane": "4 tiers, same NICs",
+        "switch_saving_same_nics": 4 / 7, "optics_saving_same_nics": 1 / 2,
     }  # fmt: skip
     assert [tuple(rival.values())[1:] for rival in rivals] == [
         (64, 65_536, 5120, 196_608, 393_216, 5, True),
@@ -35,6 +37,46 @@ def test_eight_planes_of_radix_512():
     assert most_nics(64, 4) == 2_097_152
     savings = Tree(131_072, 512, 2, planes=8).savings_over(Tree(65_536, 64, 3))
     assert savings == (Fraction(2, 5), Fraction(1, 3))
+
+
+@pytest.mark.parametrize(
+    ("nics", "switches", "rival", "switch_saving", "optics_saving"),
+    [
+        (64, 8, "1 tier", -7, 0),
+        (512, 8, "2 tiers", 2 / 3, 1 / 2),
+        (1024, 48, "2 tiers", 0, 0),
+        (2048, 96, "2 tiers", 0, 0),
+        (4096, 192, "3 tiers", 2 / 5, 1 / 3),
+        (65_536, 3072, "3 tiers", 2 / 5, 1 / 3),
+    ],
+)
+def test_savings_are_over_the_cheapest_plane(nics, switches, rival, switch_saving, optics_saving):
+    figures = size_clos(8, 512, nics)
+    assert (figures["switches"], figures["compared_with"]) == (switches, f"{rival}, same NICs")
+    assert (figures["switch_saving"], figures["optics_saving"]) == (switch_saving, optics_saving)
+
+
+@pytest.mark.parametrize("planes", [1, 2, 4, 8, 16])
+@pytest.mark.parametrize("ports", [4, 6, 16, 64, 72])
+def test_no_single_plane_that_can_be_built_beats_the_saving_claimed(planes, ports):
+    most = most_nics(planes * ports, 2)
+    edges = [most_nics(ports, tiers) + extra for tiers in range(1, 9) for extra in (-1, 0, 1)]
+    for nics in {2, most, *range(3, most, most // 40 + 1), *(n for n in edges if n <= most)}:
+        figures = size_clos(planes, planes * ports, nics)
+        rivals = [Tree(nics, ports, tiers) for tiers in range(1, 14)]
+        least = min(rival.switches for rival in rivals if rival.buildable)
+        saving = pytest.approx(1 - figures["switches"] / least)
+        assert figures["switch_saving_same_nics"] == saving
+        if nics <= most_nics(ports, 3):
+            assert figures["switch_saving"] == saving
+        assert figures["switch_saving"] <= figures["switch_saving_same_nics"]
+        assert planes > 1 or figures["switch_saving"] == figures["optics_saving"] == 0
+
+
+def test_one_switch_in_each_plane_needs_no_second_tier():
+    figures = size_clos(8, 512, 512)
+    keys = ("tiers", "t0", "t1", "links", "paths", "longest_path_switches")
+    assert [figures[key] for key in keys] == [1, 8, 0, 4096, 8, 1]
 
 
 @pytest.mark.parametrize(("planes", "radix"), [(1, 4), (2, 8), (3, 10)])

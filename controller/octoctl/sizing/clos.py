@@ -1,7 +1,8 @@
 """The parts of a non-blocking multi-plane Clos, and of the single planes that rival it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 from octoctl.errors import InputError
@@ -9,11 +10,23 @@ from octoctl.routing.clos import ClosRouter
 
 _OPTICS_PER_LINK = 2
 _LEAST_RADIX = 4
+_LARGEST = "3 tiers, largest"
 
 
 def most_nics(radix: int, tiers: int) -> int:
     """Every tier turns half its ports upwards, except the top one."""
     return int(2 * (radix // 2) ** tiers)
+
+
+def fewest_tiers(nics: int, radix: int) -> int:
+    """The tiers of the cheapest non-blocking tree that holds so many. One tier is one switch."""
+    _require_radix(radix - radix % 2)
+    return next(tiers for tiers in count(1) if nics <= most_nics(radix, tiers))
+
+
+def _require_radix(radix: int) -> None:
+    if radix < _LEAST_RADIX or radix % 2:
+        raise InputError(f"radix must be even and at least {_LEAST_RADIX}, not {radix}")
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,7 @@ class Tree:
     planes: int = 1
 
     def __post_init__(self) -> None:
-        if self.radix < _LEAST_RADIX or self.radix % 2:
-            raise InputError(f"radix must be even and at least {_LEAST_RADIX}, not {self.radix}")
+        _require_radix(self.radix)
 
     @property
     def buildable(self) -> bool:
@@ -70,7 +82,8 @@ class Tree:
 
 
 def size_clos(planes: int, radix: int, nics: int | None = None) -> dict[str, Any]:
-    """Two tiers in each plane. With no `nics`, as many as they hold."""
+    """Two tiers in each plane, or one switch if that will do. With no `nics`, as many as two
+    tiers hold."""
     most = most_nics(radix, 2)
     tree = Tree(most if nics is None else nics, radix, 2, planes)
     if not tree.buildable:
@@ -78,14 +91,16 @@ def size_clos(planes: int, radix: int, nics: int | None = None) -> dict[str, Any
             f"two tiers of radix {radix} hold {most:,} NICs, not {tree.nics:,}; "
             "split the same switches into more planes, for a higher radix"
         )
-    t0, t1 = tree.switches_by_tier
     # A T0 has as many uplinks as NICs, and a path is a choice of uplink.
     router = ClosRouter(planes, t1=radix // 2, nics_per_t0=radix // 2)
+    tree = replace(tree, tiers=fewest_tiers(tree.nics, radix))
+    t0, t1 = (*tree.switches_by_tier, 0)[:2]
     figures: dict[str, Any] = {
         "nics": tree.nics,
         "max_nics": most,
         "planes": planes,
         "radix": radix,
+        "tiers": tree.tiers,
         "switches": tree.switches,
         "t0": t0,
         "t1": t1,
@@ -93,7 +108,7 @@ def size_clos(planes: int, radix: int, nics: int | None = None) -> dict[str, Any
         "nic_rate_links": tree.nic_rate_links,
         "optics": tree.optics,
         "longest_path_switches": tree.longest_path_switches,
-        "paths": sum(router.paths(0, max(1, tree.nics - 1)).counts),
+        "paths": sum(router.paths(0, tree.nics - 1).counts) if t1 else planes,
         "plane_loss": 1 / planes,
     }
     whole_ports, rest = divmod(radix, planes)
@@ -103,17 +118,29 @@ def size_clos(planes: int, radix: int, nics: int | None = None) -> dict[str, Any
 
 
 def _against_one_plane(tree: Tree, radix: int) -> dict[str, Any]:
-    """The same switch chips, with each port at a NIC's whole rate."""
+    """The same switch chips, with each port at a NIC's whole rate.
+
+    The savings are over the cheapest tree for these NICs. Where that takes a fourth tier, they
+    are for each NIC over the largest of three tiers, which is the published and the smaller claim.
+    """
     largest = Tree(most_nics(radix, 3), radix, 3)
-    equal = Tree(tree.nics, radix, 3)
-    rivals = {"3 tiers, largest": largest, "3 tiers, same NICs": equal}
-    while not equal.buildable:
-        equal = Tree(tree.nics, radix, equal.tiers + 1)
-    rivals[f"{equal.tiers} tiers, same NICs"] = equal
-    switch_saving, optics_saving = tree.savings_over(largest)
+    cheapest = Tree(tree.nics, radix, fewest_tiers(tree.nics, radix))
+    cheapest_design = f"{cheapest.tiers} tier{'s' * (cheapest.tiers > 1)}, same NICs"
+    rivals = {
+        _LARGEST: largest,
+        "3 tiers, same NICs": Tree(tree.nics, radix, 3),
+        cheapest_design: cheapest,
+    }
+    compared_with = _LARGEST if cheapest.tiers > largest.tiers else cheapest_design
+    switch_saving, optics_saving = tree.savings_over(rivals[compared_with])
+    switch_saving_same_nics, optics_saving_same_nics = tree.savings_over(cheapest)
     return {
+        "compared_with": compared_with,
         "switch_saving": float(switch_saving),
         "optics_saving": float(optics_saving),
+        "cheapest_single_plane": cheapest_design,
+        "switch_saving_same_nics": float(switch_saving_same_nics),
+        "optics_saving_same_nics": float(optics_saving_same_nics),
         "single_plane": [
             {
                 "design": design,

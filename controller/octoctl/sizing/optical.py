@@ -6,11 +6,13 @@ then the gradients. Only reconfiguration overlaps compute.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Final, NamedTuple
 
 from octoctl.errors import InputError
 from octoctl.optical.steering import DOMAINS, Operation, Steered, Steering
 from octoctl.sizing import power
+from octoctl.sizing.clos import fewest_tiers
 from octoctl.sizing.training import Job
 from octoctl.topology.bcube import OcsBCube
 
@@ -24,6 +26,10 @@ OCS_FAT_TREE: Final = "OCS fat-tree, pre-planned"
 TORUS: Final = "3D torus"
 PACKET_FAT_TREE: Final = "packet fat-tree"
 
+# An OCS on sale, Lumentum's R300, joins 300 inputs to 300 outputs.
+OCS_PORT_LIMIT: Final = 300
+
+_TORUS_DIMENSIONS: Final = 3
 _STEP_LATENCY_S: Final = 1e-6
 # Real-time steering is tuned over early iterations. It takes the best of these.
 _MIN_SHARES: Final = (0.01, 0.05, 0.1, 0.2, 0.3)
@@ -51,19 +57,28 @@ def cube_for(gpus: int, epsilon: float, levels: int | None = None) -> OcsBCube:
     if not 2 <= gpus <= _MOST_GPUS:
         raise InputError(f"tp × dp × pp must be from 2 to {_MOST_GPUS:,} GPUs, not {gpus:,}")
     for count in (levels,) if levels else (3, 2, 1):
-        radix = round(gpus ** (1 / count))
-        if radix**count == gpus:
-            return OcsBCube(count, radix, radix - 1, epsilon)
+        if cube := _cube_of(gpus, epsilon, count):
+            return cube
     raise InputError(f"{gpus:,} GPUs do not fill {levels} levels: no radix to that power gives it")
+
+
+def _cube_of(gpus: int, epsilon: float, levels: int) -> OcsBCube | None:
+    radix = round(gpus ** (1 / levels))
+    return OcsBCube(levels, radix, radix - 1, epsilon) if radix**levels == gpus else None
+
+
+def ports_per_ocs(cube: OcsBCube) -> int:
+    return cube.radix * cube.fibres
 
 
 @dataclass(frozen=True)
 class Study:
-    """`tflops` is what one GPU sustains."""
+    """`tflops` is what one GPU sustains, and `port_limit` the most ports that one OCS has."""
 
     job: Job
     cube: OcsBCube
     tflops: float
+    port_limit: int = OCS_PORT_LIMIT
 
     def __post_init__(self) -> None:
         count = 2 * self.job.slots * (2 * self.job.stage_layers + 1) + 1
@@ -102,6 +117,31 @@ class Study:
         return self.cube.place({domain: getattr(self.job, domain) for domain in DOMAINS})
 
     @property
+    def buildable(self) -> bool:
+        return ports_per_ocs(self.cube) <= self.port_limit
+
+    @property
+    def fat_tree_tiers(self) -> int:
+        """Of the cheapest OCS fat-tree that the port limit allows."""
+        return fewest_tiers(self.cube.gpus, self.port_limit)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.buildable:
+            return []
+        cube = self.cube
+        remedy = f"no number of levels brings {cube.gpus:,} GPUs within it; try another job size"
+        for levels in range(cube.levels + 1, cube.gpus.bit_length()):
+            deeper = _cube_of(cube.gpus, cube.epsilon, levels)
+            if deeper and ports_per_ocs(deeper) <= self.port_limit:
+                remedy = f"--levels {levels} needs {ports_per_ocs(deeper):,}"
+                break
+        return [
+            f"This OCSBCube cannot be built: each OCS needs {ports_per_ocs(cube):,} ports, "
+            f"and the limit is {self.port_limit:,} (--ocs-ports); {remedy}."
+        ]
+
+    @property
     def compute_s(self) -> float:
         return sum(operation.gap for operation in self.operations)
 
@@ -123,18 +163,23 @@ class Study:
             return Estimate(fixed_s + steered.time, changes, drawn.total_w, tokens)
 
         tuned = (capped.real_time(operations, share) for share in _MIN_SHARES)
+        # Each dimension of a torus, which is two of a GPU's six links, serves one domain.
+        tori = (
+            free.fixed(operations, {name: owners.count(name) / len(owners) for name in used})
+            for owners in combinations_with_replacement(used, _TORUS_DIMENSIONS)
+            if set(owners) == set(used)
+        )
         own = power.bcube_power(cube, gpu_bps)
         return {
             ONE_SHOT: estimate(capped.one_shot(operations), own),
             REAL_TIME: estimate(min(tuned, key=lambda steered: steered.time), own),
             PRE_PLANNED: estimate(capped.pre_planned(operations), own),
             OCS_FAT_TREE: estimate(
-                free.pre_planned(operations), power.ocs_fat_tree_power(cube, gpu_bps)
+                free.pre_planned(operations),
+                power.ocs_fat_tree_power(cube, gpu_bps, self.fat_tree_tiers),
             ),
-            # A domain has one dimension, which is two of a GPU's six links.
             TORUS: estimate(
-                free.fixed(operations, dict.fromkeys(used, 1 / 3)),
-                power.direct_power(job.gpus, gpu_bps),
+                min(tori, key=lambda steered: steered.time), power.direct_power(job.gpus, gpu_bps)
             ),
             PACKET_FAT_TREE: estimate(
                 free.fixed(operations, dict.fromkeys(used, 1.0)),

@@ -17,8 +17,8 @@ ASSUMPTIONS: Final = (
     "GPipe in lockstep, with no overlap of communication and compute, and 1 µs a ring step",
     "the first configuration of an iteration is free",
     "a domain on j of n levels gets at most j/n + ε(1 − j/n) of the bandwidth, in any fraction",
-    "the torus gives each domain a third; an OCS fat-tree lets any domain take it all",
-    "one fibre for each peer; the OCS fat-tree has three ports for each such fibre",
+    "each third of the torus serves one domain; an OCS fat-tree lets any domain take it all",
+    "one fibre for each peer; the OCS fat-tree has as many, and as few tiers as its ports allow",
     "GPUs draw 700 W even when idle; 5 pJ/bit a transmitter; 3.8 W an OCS port; "
     "275 W for 72 packet ports of 400 Gb/s",
 )

@@ -26,12 +26,14 @@ class PodSize:
         return self.cubes * self.cube.chips
 
     def parts(self) -> dict[str, int]:
+        """It is `buildable` while its OCSes have the ports for its cubes."""
         return {
             "chips": self.chips,
             "hosts": self.cubes * self.cube.hosts,
             "cubes": self.cubes,
             "ocs": len(self.cube.switches),
             "ports_used_per_ocs": 2 * self.cubes,
+            "buildable": self.cubes <= MOST_CUBES,
             "circuits": self.cubes * len(self.cube.switches),
             "electrical_links_per_cube": self.cube.electrical_links,
             "face_ports_per_cube": self.cube.face_ports,

@@ -1,8 +1,8 @@
 """A cluster's power, as the sum of its parts at ACTINA's reported figures."""
 
-import math
 from typing import Final, NamedTuple
 
+from octoctl.sizing.clos import fewest_tiers
 from octoctl.topology.bcube import OcsBCube
 
 GPU_W: Final = 700
@@ -34,16 +34,15 @@ def bcube_power(cube: OcsBCube, gpu_bps: int) -> Power:
     return direct_power(cube.gpus, gpu_bps, cube.ocs_ports)
 
 
-def ocs_fat_tree_power(cube: OcsBCube, gpu_bps: int) -> Power:
-    """Two levels with as many fibres to a GPU as the cube. Each takes two leaf ports and one
-    on a spine."""
-    return direct_power(cube.gpus, gpu_bps, 3 * cube.ocs_ports)
+def ocs_fat_tree_power(cube: OcsBCube, gpu_bps: int, tiers: int) -> Power:
+    """A tree for each fibre that a GPU has in the cube. A fibre takes one port in the top tier,
+    and two in each of the others."""
+    return direct_power(cube.gpus, gpu_bps, (2 * tiers - 1) * cube.ocs_ports)
 
 
 def packet_fat_tree_power(gpus: int, gpu_bps: int) -> Power:
     """A non-blocking plane for each port of a GPU, with as few tiers as reach them all."""
-    half = PACKET_SWITCH_PORTS // 2
-    tiers = max(1, math.ceil(math.log(gpus / 2, half) - 1e-9))
+    tiers = fewest_tiers(gpus, PACKET_SWITCH_PORTS)
     ports = (2 * tiers - 1) * gpus * gpu_bps / PACKET_PORT_BPS
     alone = direct_power(gpus, gpu_bps)
     return alone._replace(

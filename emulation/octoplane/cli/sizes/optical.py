@@ -43,6 +43,12 @@ def _count(flag: str, about: str, default: int | None = None) -> Callable[[F], F
     "--levels", type=click.IntRange(1, 20), metavar="N", help="The default is 3, 2 or 1, as fits."
 )
 @click.option(
+    "--ocs-ports",
+    type=click.IntRange(4),
+    metavar="N",
+    help="The most ports that one OCS has. The default is 300.",
+)
+@click.option(
     "--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw to a PNG, SVG or PDF."
 )
 @json_option
@@ -53,12 +59,13 @@ def optical(
     reconfig: str,
     epsilon: str,
     levels: int | None,
+    ocs_ports: int | None,
     plot: Path | None,
     as_json: bool,
     **counts: int | None,
 ) -> None:
     """A training job on a reconfigurable OCSBCube, against fat-trees and a torus."""
-    from octoctl.sizing.optical import Study, cube_for
+    from octoctl.sizing.optical import OCS_PORT_LIMIT, Study, cube_for, ports_per_ocs
     from octoctl.sizing.optical_sweep import ASSUMPTIONS, sweep
     from octoctl.units import US
     from octoplane.optical.presets import parse_reconfig_ps
@@ -69,7 +76,7 @@ def optical(
     gpu_bps = read_named("--bandwidth", parse_link_rate_bps, bandwidth)
     reconfig_ps = read_named("--reconfig", parse_reconfig_ps, reconfig)
     cube = cube_for(job.gpus, read_named("--epsilon", parse_share, epsilon), levels)
-    study = Study(job, cube, tflops)
+    study = Study(job, cube, tflops, ocs_ports or OCS_PORT_LIMIT)
     figures = {
         "basis": "modelled",
         "model": name,
@@ -78,12 +85,16 @@ def optical(
         "gpu_gbytes_per_s": gpu_bps / 8e9,
         "reconfig_us": reconfig_ps / US,
         "compute_ms": round(study.compute_s * 1e3, 4),
+        "ocs_port_limit": study.port_limit,
+        "ocs_fat_tree_tiers": study.fat_tree_tiers,
         "ocs_bcube": {
             **{
                 key: getattr(cube, key)
                 for key in ("levels", "radix", "fibres", "epsilon", "switches", "peers", "diameter")
             },
             "ocs_ports": cube.ocs_ports,
+            "ports_per_ocs": ports_per_ocs(cube),
+            "buildable": study.buildable,
             "most_level_share": cube.most_share(),
             **{f"{domain}_extents": extents for domain, extents in study.extents.items()},
         },
@@ -92,12 +103,14 @@ def optical(
     if plot is not None:
         plot_sweep(figures, plot)
     if as_json:
-        show({**figures, "assumptions": ASSUMPTIONS}, as_json)
+        show({**figures, "warnings": study.warnings, "assumptions": ASSUMPTIONS}, as_json)
         return
     for key, axis in (("by_reconfig", "reconfig_us"), ("by_bandwidth", "gpu_gbytes_per_s")):
         figures[f"iteration_ms_{key}"] = _pivot(figures.pop(key), axis)
     show(figures, as_json)
     click.echo("\n".join(["", "assumptions:", *(f"  {line}" for line in ASSUMPTIONS)]))
+    for warning in study.warnings:
+        click.echo(f"\nWarning: {warning}")
 
 
 def _job(model: str, counts: dict[str, int]) -> tuple[str, "Job"]:
