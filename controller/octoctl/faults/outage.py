@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from octoctl.topology.fabric import Fabric, Wire
+from octoctl.topology.link_names import wires_named
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Outage:
 
 
 def link_down(fabric: Fabric, a: str, b: str, *, one_way: bool = False) -> Outage:
-    wires = fabric.wires_between(a, b)
+    wires = wires_named(fabric, a, b)
     if one_way:
         return Outage("link_down", f"{a} > {b}", tuple(wires))
     return Outage("link_down", f"{a} - {b}", tuple(fabric.both_ways(wires)))
@@ -57,7 +58,8 @@ def blackhole(fabric: Fabric, switch: str) -> Outage:
 
 
 def switch_reboot(fabric: Fabric, switch: str) -> Outage:
-    return replace(blackhole(fabric, switch), kind="switch_reboot", dark=True, wipes=switch)
+    wiped = fabric.require_switch(switch)
+    return replace(blackhole(fabric, switch), kind="switch_reboot", dark=True, wipes=wiped)
 
 
 def plane_down(fabric: Fabric, plane: int) -> Outage:

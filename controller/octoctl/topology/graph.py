@@ -3,9 +3,10 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
+from unicodedata import normalize
 
 import networkx as nx
 
@@ -16,6 +17,7 @@ from octoctl.routing.usid import MAX_PLANES
 from octoctl.topology.fabric import Fabric, Wire
 from octoctl.topology.graph_cabling import Cabling
 from octoctl.topology.layout import Point
+from octoctl.topology.link_names import PORT_NAMES
 
 # Routing keeps a table of all switches for each switch that traffic goes to.
 MOST_SWITCHES = 2048
@@ -27,32 +29,72 @@ _NIC_NAME = re.compile(r"nic(\d+)")
 
 @dataclass(frozen=True)
 class Link:
+    """`port_names` are what its source calls its ends, at `a` and at `b`."""
+
     a: str
     b: str
     rate_bps: int
     delay_ps: int
+    port_names: tuple[str, ...] = ()
+
+    def reversed(self) -> "Link":
+        return Link(self.b, self.a, self.rate_bps, self.delay_ps, self.port_names[::-1])
+
+
+def plain_name(text: str) -> str:
+    """A node's name as scenarios and results write it: New York becomes new-york."""
+    return re.sub(r"[^\w.-]+", "-", normalize("NFKC", text).lower())
 
 
 class GraphFabric(Fabric):
-    """Its NICs also answer to the names that their hosts had."""
+    """Its NICs also answer to the names that their hosts had, and any node to an alias."""
 
     def __init__(self, router: GraphRouter, hosts: Sequence[str]) -> None:
         super().__init__("graph", router)
         # What its source had that it has not.
         self.left_out: list[str] = []
+        # Sentences about where its source may have been misread.
+        self.warnings: list[str] = []
+        # The nodes that have each alias, by their names in the source.
+        self.aliases: dict[str, list[str]] = {}
         self.nic_of = {host: self.add_nic() for host in hosts}
         for host, nic in self.nic_of.items():
             self.graph.nodes[nic]["label"] = host
 
     def nic_number(self, name: str) -> int:
-        nic = self.nic_of.get(name, name)
+        nic = self._node(name)
         if not self.is_nic(nic) and not _NIC_NAME.fullmatch(name):
-            hint = suggest(name, self.nic_of) or f"; the first is {next(iter(self.nic_of))}"
+            known = [*self.nic_of, *self._aliases_of(self.nic_of)]
+            hint = suggest(name, known) or f"; the first is {next(iter(self.nic_of))}"
             raise InputError(f"no host named {name}{hint}")
         return super().nic_number(nic)
 
+    def require_switch(self, name: str) -> str:
+        if (node := self._node(name)) not in self.graph or self.is_nic(node):
+            known = [*self.switches, *self._aliases_of(set(self.switches))]
+            raise InputError(f"no switch named {name}{suggest(name, known)}")
+        return node
+
     def wires_between(self, a: str, b: str) -> list[Wire]:
-        return super().wires_between(self.nic_of.get(a, a), self.nic_of.get(b, b))
+        for name in (a, b):
+            if self._node(name) not in self.graph:
+                hint = suggest(name, [*self.graph, *self.nic_of, *self.aliases])
+                raise InputError(f"no node named {name}{hint}")
+        return super().wires_between(self._node(a), self._node(b))
+
+    def _node(self, name: str) -> str:
+        """The fabric's own name for a node. An unknown name comes back as it is."""
+        plain = name if name in self.graph else plain_name(name)
+        if plain in self.graph or plain in self.nic_of:
+            return self.nic_of.get(plain, plain)
+        first, *others = self.aliases.get(plain.strip("-"), [name])
+        if others:
+            ids = ", ".join([first, *others])
+            raise InputError(f"several nodes are named {name}; use one of their ids: {ids}")
+        return self.nic_of.get(first, first)
+
+    def _aliases_of(self, nodes: Container[str]) -> list[str]:
+        return [alias for alias, owners in self.aliases.items() if owners[0] in nodes]
 
 
 def build_graph(
@@ -71,7 +113,7 @@ def build_graph(
     ports: dict[str, list[Link]] = {host: [] for host in hosts}
     for link in links:
         if link.b in ports:
-            ports[link.b].append(Link(link.b, link.a, link.rate_bps, link.delay_ps))
+            ports[link.b].append(link.reversed())
         else:
             ports.get(link.a, trunks).append(link)
     core: nx.Graph[str] = nx.Graph()
@@ -91,14 +133,23 @@ def build_graph(
     cabling = Cabling(fabric, router.mesh)
     for host, own in ports.items():
         nic = fabric.nic_of[host]
-        gates.append([cabling.attach(nic, link.b, link.rate_bps, link.delay_ps) for link in own])
+        gates.append([])
+        for link in own:
+            gates[-1].append(cabling.attach(nic, link.b, link.rate_bps, link.delay_ps))
+            _name_newest_ports(fabric, link)
     for link in trunks:
         cabling.trunk(link.a, link.b, link.rate_bps, link.delay_ps)
+        _name_newest_ports(fabric, link)
     if not positions and any(places[link.a][1] == places[link.b][1] for link in trunks):
         positions = _spread_out(core)
     for node, position in positions.items():
         fabric.graph.nodes[fabric.nic_of.get(node, node)]["position"] = position
     return fabric
+
+
+def _name_newest_ports(fabric: Fabric, link: Link) -> None:
+    for wire, name in zip(fabric.wires[-2:], link.port_names, strict=False):
+        fabric.graph.nodes[wire.src.node].setdefault(PORT_NAMES, {})[wire.src.port] = name
 
 
 def _numbered(hosts: Sequence[str], switches: Sequence[str]) -> Sequence[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from octoctl.faults.outage import Outage
 from octoctl.topology.fabric import Fabric, Wire
+from octoctl.topology.link_names import link_names
 from octoplane.engine.core import Engine
 from octoplane.live.client import Message
 from octoplane.runtime.runtime import Runtime
@@ -38,7 +39,7 @@ def describe_links(runtime: Runtime, sampled: Mapping[str, dict[str, list[int]]]
 
     nodes, states = runtime.fabric.graph.nodes, wire_states(runtime)
     totals = runtime.backend.cables(Engine.wire_totals)
-    links = []
+    names, links = link_names(runtime.fabric), []
     for pair in wire_pairs(runtime.fabric):
         ends = [wire.src.node for wire in pair]
         state = _worst(*(states.get(wire.index, "up") for wire in pair))
@@ -46,6 +47,7 @@ def describe_links(runtime: Runtime, sampled: Mapping[str, dict[str, list[int]]]
         links.append(
             {
                 "ends": ends,
+                "name": list(names[pair[0].index]),
                 "up": state not in ("dark", "down"),
                 "state": state,
                 "plane": planes[0] if planes else 0,

@@ -34,7 +34,11 @@ def fail(context: click.Context, name: str) -> None:
 @_one_way
 @lab_options.name
 def fail_link(a: str, b: str, lasts: str | None, one_way: bool, name: str) -> None:
-    """Cut the link between A and B."""
+    """Cut the link between A and B.
+
+    Of several parallel links, A:PORT picks one: by its interface's name in a containerlab file,
+    and otherwise by a number from 0.
+    """
     _inject(name, "link_down", lasts, link=[a, b], one_way=one_way)
 
 

@@ -1,16 +1,32 @@
 """containerlab's `*.clab.yml`. Only nodes and links are read: no image runs."""
 
+import re
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from octoctl.errors import suggest
 from octoplane.scenario.document import Document, Location
-from octoplane.scenario.topology_files.sketch import Node, Sketch, name_of
+from octoplane.scenario.topology_files.hosts import Node
+from octoplane.scenario.topology_files.sketch import Sketch, name_of
 
 # Ends that lie outside the lab.
 _OUTSIDE = ("host", "mgmt-net", "macvlan")
 _ONE_ENDED = (*_OUTSIDE, "vxlan", "vxlan-stitch", "dummy")
+_TWO_ENDED = ("veth", "veth-stitch")
+# Containers that the lab does not start, and traffic generators.
+_HOST_KINDS = ("ext-container", "k8s-kind", "keysight_ixia-c-one", "ostinato", "spirent_stc")
+_ROUTER_IMAGE = re.compile(r"frr|bird|gobgp|quagga|sonic|bmv2|openvswitch|vyos")
+_HOST_IMAGE = re.compile(r"multitool|netshoot|iperf|alpine|busybox")
+
+
+class _Settings(NamedTuple):
+    """What a node has or inherits. Each is empty if it is not set."""
+
+    kind: str
+    role: str
+    group: str
+    image: str
 
 
 def read_containerlab(document: Document) -> Sketch:
@@ -18,26 +34,26 @@ def read_containerlab(document: Document) -> Sketch:
     data = sketch.mapping(document.data, (), "the file")
     topology = sketch.mapping(data["topology"], ("topology",), "topology")
     nodes = sketch.named(topology.get("nodes"), ("topology", "nodes"), "nodes")
-    kinds = {}
+    settings = {}
     for name, listed in nodes.items():
         location: Location = ("topology", "nodes", name)
-        kind, role = _kind_and_role(sketch, topology, sketch.mapping(listed, location, name))
-        kinds[name_of(name)] = kind
-        sketch.add_node(Node(name_of(name), location, role))
+        own = _settings(sketch, topology, sketch.mapping(listed, location, name))
+        settings[name_of(name)] = own
+        sketch.add_node(Node(name_of(name), location, own.role or None))
 
     used: set[tuple[str, str]] = set()
     links = sketch.listed(topology.get("links"), ("topology", "links"), "links")
     for number, listed in enumerate(links):
         location = ("topology", "links", number)
         link = sketch.mapping(listed, location, "a link")
-        if (kind := name_of(link.get("type") or "veth")) != "veth":
+        if (kind := name_of(link.get("type") or "veth")) not in _TWO_ENDED:
             if kind not in _ONE_ENDED:
-                hint = suggest(kind, ["veth", *_ONE_ENDED])
+                hint = suggest(kind, [*_TWO_ENDED, *_ONE_ENDED])
                 raise document.error((*location, "type"), f"unknown link type {kind}{hint}")
             sketch.left_out.append(f"link {number + 1} ({kind})")
             continue
         ends = _ends(sketch, link, location)
-        if outside := [node for node, _ in ends if node in _OUTSIDE and node not in kinds]:
+        if outside := [node for node, _ in ends if node in _OUTSIDE and node not in settings]:
             sketch.left_out.append(f"link {number + 1} ({outside[0]})")
             continue
         for end in ends:
@@ -46,32 +62,50 @@ def read_containerlab(document: Document) -> Sketch:
             used.add(end)
         attributes = sketch.mapping(link.get("labels"), location, "labels")
         attributes = attributes | sketch.mapping(link.get("vars"), location, "vars")
-        sketch.add_link(ends[0][0], ends[1][0], location, attributes)
+        (a, b), interfaces = zip(*ends, strict=True)
+        sketch.add_link(a, b, location, attributes, interfaces)
 
     # Routers such as FRR are `linux` too, so among nothing else it takes a single link.
     degrees = Counter(node for node, _ in used)
-    mixed = any(kinds[node] != "linux" for node in degrees)
-    for name, node in sketch.nodes.items():
-        if kinds[name] == "linux" and (mixed or degrees[name] == 1):
-            sketch.nodes[name] = replace(node, may_be_host=True)
+    mixed = any(settings[node].kind != "linux" for node in degrees)
+    images_differ = len({settings[node].image for node in degrees}) > 1
+    for name in degrees:
+        own = settings[name]
+        sketch.nodes[name] = replace(
+            sketch.nodes[name],
+            hints=(own.group, _software_hint(own, images_differ)),
+            may_be_host=own.kind == "linux" and (mixed or degrees[name] == 1),
+        )
     return sketch
 
 
-def _kind_and_role(
-    sketch: Sketch, topology: dict[str, Any], node: dict[str, Any]
-) -> tuple[str, str | None]:
+def _software_hint(own: _Settings, images_differ: bool) -> str:
+    """An image that every node runs tells nothing."""
+    if own.kind == "linux" and images_differ:
+        if _ROUTER_IMAGE.search(own.image):
+            return "router"
+        if _HOST_IMAGE.search(own.image):
+            return "host"
+    return "host" if own.kind in _HOST_KINDS else ""
+
+
+def _settings(sketch: Sketch, topology: dict[str, Any], node: dict[str, Any]) -> _Settings:
     """A node inherits from its group, then from its kind, then from the defaults."""
 
     def section(parent: dict[str, Any], key: object) -> dict[str, Any]:
         return sketch.mapping(parent.get(str(key).lower()), ("topology",), str(key))
 
-    group = section(section(topology, "groups"), node.get("group"))
-    defaults = section(topology, "defaults")
-    kind = name_of(node.get("kind") or group.get("kind") or defaults.get("kind"))
-    for source in (node, group, section(section(topology, "kinds"), kind), defaults):
-        if role := section(source, "labels").get("role"):
-            return kind, name_of(role)
-    return kind, None
+    def first(key: str, *sources: dict[str, Any]) -> Any:
+        return next((source[key] for source in sources if source.get(key)), "")
+
+    groups, defaults = section(topology, "groups"), section(topology, "defaults")
+    own_group, usual_group = (section(groups, each.get("group")) for each in (node, defaults))
+    kind = name_of(first("kind", node, own_group, usual_group, defaults))
+    of_kind = section(section(topology, "kinds"), kind)
+    group = first("group", node, of_kind, defaults)
+    sources = (node, section(groups, group), of_kind, defaults)
+    role = first("role", *(section(source, "labels") for source in sources))
+    return _Settings(kind, name_of(role), name_of(group), name_of(first("image", *sources)))
 
 
 def _ends(sketch: Sketch, link: dict[str, Any], location: Location) -> list[tuple[str, str]]:

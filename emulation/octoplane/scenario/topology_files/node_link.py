@@ -3,7 +3,8 @@
 from typing import Any
 
 from octoplane.scenario.document import Document, Location
-from octoplane.scenario.topology_files.sketch import Node, Sketch, name_of, position_of
+from octoplane.scenario.topology_files.hosts import Node
+from octoplane.scenario.topology_files.sketch import Sketch, name_of, position_of
 
 
 def read_node_link(document: Document) -> Sketch:
@@ -27,11 +28,16 @@ def read_node_link(document: Document) -> Sketch:
         role = node.get("role") or node.get("type") or node.get("kind")
         position = position_of(node.get("pos") or node.get("position"))
         name = required(node, "id", location)
-        sketch.add_node(Node(name, location, role and name_of(role), position=position))
+        # GML and GraphML files, such as the Topology Zoo's, keep the name in `label`.
+        given = node.get("name") or node.get("label")
+        alias = name_of(given).strip("-") or None if isinstance(given, str) else None
+        sketch.add_node(Node(name, location, role and name_of(role), alias, position=position))
     key = "links" if "links" in data else "edges"
     for number, listed in enumerate(sketch.listed(data.get(key), (key,), key)):
         location = (key, number)
         edge = sketch.mapping(listed, location, "a link")
         a, b = (required(edge, end, location) for end in ("source", "target"))
-        sketch.add_link(a, b, location, edge)
+        # A multigraph tells parallel links apart by their keys.
+        ports = [] if edge.get("key") is None else [str(edge["key"])] * 2
+        sketch.add_link(a, b, location, edge, ports)
     return sketch

@@ -1,35 +1,21 @@
-"""The nodes and links of a topology file, and which of the nodes are hosts."""
+"""The nodes and links of a topology file, and the fabric that they make."""
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
-from unicodedata import normalize
 
 from pydantic import TypeAdapter, ValidationError
 
 from octoctl.errors import InputError, suggest
-from octoctl.topology.graph import GraphFabric, Link, build_graph
+from octoctl.topology.graph import GraphFabric, Link, build_graph, plain_name
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.fields import Duration, Rate
 from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.topology_files.hosts import Node, choices, doubts, some
 
-_HOST_ROLES = ("nic", "host", "server", "gpu", "client", "endpoint")
-_HOST_NAME = re.compile(rf"(h|pc|srv|{'|'.join(_HOST_ROLES)})[-_]?\d.*")
 _LONGEST_NAME = 64
-
-
-@dataclass(frozen=True)
-class Node:
-    """`role` is as the file gives it. `may_be_host` is the format's own hint."""
-
-    name: str
-    location: Location
-    role: str | None = None
-    may_be_host: bool = False
-    position: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,13 +25,14 @@ class _Edge:
     location: Location
     rate_bps: int | None
     delay_ps: int | None
+    port_names: tuple[str, ...]
 
 
 def name_of(identifier: Any) -> str:
     """As a scenario writes it. networkx's (0, 1) becomes 0-1."""
     if isinstance(identifier, list):
         return "-".join(map(name_of, identifier))
-    return re.sub(r"[^\w.-]+", "-", normalize("NFKC", str(identifier)).lower())
+    return plain_name(str(identifier))
 
 
 def position_of(value: Any) -> tuple[float, float] | None:
@@ -96,7 +83,14 @@ class Sketch:
             )
         self.nodes[node.name] = node
 
-    def add_link(self, a: str, b: str, location: Location, attributes: Mapping[str, Any]) -> None:
+    def add_link(
+        self,
+        a: str,
+        b: str,
+        location: Location,
+        attributes: Mapping[str, Any],
+        port_names: Sequence[str],
+    ) -> None:
         with self.document.blame(*location):
             for name in (a, b):
                 if name not in self.nodes:
@@ -104,16 +98,39 @@ class Sketch:
             if a == b:
                 raise InputError(f"a link joins {a} to itself")
             rate, delay = (self._quantity(key, attributes.get(key)) for key in ("rate", "delay"))
-        self._edges.append(_Edge(a, b, location, rate, delay))
+        ports = tuple(name.strip().lower() for name in port_names)
+        self._edges.append(_Edge(a, b, location, rate, delay, ports))
 
     def build(
         self, patterns: Sequence[str], rate_bps: int, delay_ps: int, extra_hops: int
     ) -> GraphFabric:
         """`patterns` name the hosts. The rate and delay are for links that have none."""
-        linked = {name for edge in self._edges for name in (edge.a, edge.b)}
-        self.left_out += [f"node {name}" for name in self.nodes if name not in linked]
-        nodes = [node for node in self.nodes.values() if node.name in linked]
-        hosts = dict.fromkeys(_hosts(nodes, patterns))
+        neighbours: defaultdict[str, set[str]] = defaultdict(set)
+        for edge in self._edges:
+            neighbours[edge.a].add(edge.b)
+            neighbours[edge.b].add(edge.a)
+        self.left_out += [f"node {name}" for name in self.nodes if name not in neighbours]
+        nodes = [node for node in self.nodes.values() if node.name in neighbours]
+        refusals: list[InputError] = []
+        for hosts in (tried := choices(nodes, patterns)):
+            try:
+                fabric = self._fabric(nodes, hosts, rate_bps, delay_ps, extra_hops)
+            except InputError as error:
+                refusals.append(error)
+                continue
+            if not patterns:
+                fabric.warnings += doubts(nodes, hosts, neighbours)
+            if refusals:
+                fabric.warnings.append(f"{some(tried[0])} cannot be the hosts: {refusals[0]}.")
+            fabric.left_out = self.left_out
+            _add_aliases(fabric, nodes)
+            return fabric
+        raise refusals[0]
+
+    def _fabric(
+        self, nodes: list[Node], chosen: list[str], rate_bps: int, delay_ps: int, extra_hops: int
+    ) -> GraphFabric:
+        hosts = dict.fromkeys(chosen)
         switches = [node.name for node in nodes if node.name not in hosts]
         links = []
         for edge in self._edges:
@@ -123,7 +140,8 @@ class Sketch:
                     f"{edge.a} and {edge.b} are both hosts, and a link must end on a switch; "
                     "if one is a switch, list the hosts in the fabric's `hosts`",
                 )
-            links.append(Link(edge.a, edge.b, edge.rate_bps or rate_bps, edge.delay_ps or delay_ps))
+            speed = edge.rate_bps or rate_bps, edge.delay_ps or delay_ps
+            links.append(Link(edge.a, edge.b, *speed, edge.port_names))
         if not hosts:
             own = {f"nic{number}": switch for number, switch in enumerate(switches)}
             links += [Link(nic, switch, rate_bps, delay_ps) for nic, switch in own.items()]
@@ -131,11 +149,9 @@ class Sketch:
         try:
             require_at_most(len(links), MOST_LINKS, "links")
             positions = {node.name: node.position for node in nodes if node.position}
-            fabric = build_graph(list(hosts), switches, links, positions, extra_hops)
+            return build_graph(list(hosts), switches, links, positions, extra_hops)
         except InputError as error:
             raise InputError(f"{self.document.name}: {error}") from None
-        fabric.left_out = self.left_out
-        return fabric
 
     def _quantity(self, key: str, value: Any) -> int | None:
         try:
@@ -145,16 +161,16 @@ class Sketch:
             raise InputError(f"{key}: {reason}") from None
 
 
-def _hosts(nodes: Sequence[Node], patterns: Sequence[str]) -> list[str]:
-    """By the first rule that finds any."""
-    names = [node.name for node in nodes]
-    for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            raise InputError(f"hosts: no linked node matches {pattern}{suggest(pattern, names)}")
-    rules: list[Callable[[Node], object]] = [
-        lambda node: any(fnmatchcase(node.name, pattern) for pattern in patterns),
-        lambda node: node.role in _HOST_ROLES,
-        lambda node: node.role is None and (node.may_be_host or _HOST_NAME.fullmatch(node.name)),
-    ]
-    found = ([node.name for node in nodes if rule(node)] for rule in rules)
-    return next(filter(None, found), [])
+def _add_aliases(fabric: GraphFabric, nodes: Sequence[Node]) -> None:
+    hidden = []
+    for node in nodes:
+        if node.alias is None or node.alias in (node.name, fabric.nic_of.get(node.name)):
+            continue
+        if node.alias in fabric.graph or node.alias in fabric.nic_of:
+            hidden.append(node.alias)
+        else:
+            fabric.aliases.setdefault(node.alias, []).append(node.name)
+    if hidden:
+        fabric.warnings.append(
+            f"Some nodes' names are the ids of other nodes, and mean those: {some(hidden)}."
+        )
