@@ -2,28 +2,27 @@
 
 from typing import Final
 
-# A switch that has a backlog sends a header for each data packet. The score rises while more
-# than a third of what arrives is trimmed.
+from octoctl.units import NEVER
+
+# A switch that has a backlog sends a header for each data packet. A port's score rises while
+# more than a third of what reaches it is trimmed.
 _HEADER_SCORE: Final = 2
 _BACKED_UP_SCORE: Final = 8
-_MAX_SCORE: Final = 16
 
 
 class TrimBacklog:
     """While there is a backlog, a packet that is missing may only be waiting as a header."""
 
-    def __init__(self) -> None:
-        self._score = 0
-        self._header_ps = 0
+    def __init__(self, planes: int) -> None:
+        self._scores = [0] * planes
+        # When a header last came from a port's backlog.
+        self.seen_ps = -NEVER
 
-    def on_header(self, now: int) -> None:
-        self._score = min(self._score + _HEADER_SCORE, _MAX_SCORE)
-        self._header_ps = now
+    def on_header(self, plane: int, now: int) -> None:
+        score = self._scores[plane] = min(self._scores[plane] + _HEADER_SCORE, _BACKED_UP_SCORE)
+        if score == _BACKED_UP_SCORE:
+            self.seen_ps = now
 
-    def on_data(self) -> None:
-        if self._score:
-            self._score -= 1
-
-    def stands(self, now: int, lapse_ps: int) -> bool:
-        """`lapse_ps` without a header ends a backlog."""
-        return self._score >= _BACKED_UP_SCORE and now - self._header_ps <= lapse_ps
+    def on_data(self, plane: int) -> None:
+        if self._scores[plane]:
+            self._scores[plane] -= 1

@@ -49,7 +49,7 @@ class Endpoint(Timer, Receiver):
         self._status_id = 0
         self._ports_changed_ps = 0
         self._refresh_ps = NEVER
-        self.backlog = TrimBacklog()
+        self.backlog = TrimBacklog(len(nic.ports))
         # For the controller: Clustermapper's prober, and the round trips of probes it asked for.
         self.loop_prober: Timer | None = None
         self.probe_results: list[int | None] = []

@@ -42,7 +42,7 @@ class MrcQueuePair(QueuePair):
             return  # An error stops both halves of a QP.
         if codes.WRITE_FIRST <= opcode <= codes.WRITE_ONLY_IMMEDIATE:
             if packet.trimmed:
-                self._responder.on_trimmed(packet, now)
+                self._responder.on_trimmed(packet, port.plane, now)
             else:
                 self._responder.on_data(packet, port.plane, now)
         elif packet.trimmed:

@@ -52,7 +52,7 @@ class Requester(Sender):
         self._timers = Timers(
             self._board, self._round_trips, options, timing.timeout_ps, timing.fan_in_ps
         )
-        self._rng = rng = random.Random(connection.seed)
+        rng = random.Random(connection.seed)
         self.evs = EvSet(peer.paths.counts, connection.survey, options.evs, rng, self._note_ev)
         self._prober = Prober(nic, connection, peer, self.evs, self._round_trips, options)
         self._policy = options.ev_policy()
@@ -215,10 +215,12 @@ class Requester(Sender):
         self._nacked_ps = max(self._nacked_ps, sent.sent_ps)
         sent.ev.delivered_ps = max(sent.ev.delivered_ps, sent.sent_ps)
         self._lose(sent, name, now, trimmed=True)
-        # If every sender took the next plane, an incast's backlogs would merge into one plane's.
-        self._nic.offer_first(self._rng.choice(self._nic.ports))
         if reason == codes.NACK_TRIMMED:
             self._skip(sent.ev, now, "trim")
+        else:
+            # The NACK shows room on this plane's last hop. If resends took other planes, an
+            # incast's backlog would gather in a few and leave the rest idle.
+            self._nic.offer_first(self._nic.ports[sent.ev.plane])
         self._refresh(now)
 
     def on_ack(self, packet: Packet, now: int) -> None:

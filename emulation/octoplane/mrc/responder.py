@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from librt.strings import read_u16_be, read_u32_be, read_u64_be
 
+from octoctl.routing.paths import ev_plane
 from octoctl.units import NEVER
 from octoplane.mrc.endpoint import Endpoint, Neighbour
 from octoplane.mrc.options import PSNS_PER_MPR, MrcOptions
@@ -96,7 +97,7 @@ class Responder:
             raise Rejected("PSN beyond the window")
         if packet.marked:
             counters.ecn_marked += 1
-        self._backlog.on_data()
+        self._backlog.on_data(plane)
         if seq in arrivals or self._nak is not None:
             counters.duplicates += 1
             self._repeat(packet, max(ahead, -0x8000), timestamp, now)
@@ -130,7 +131,7 @@ class Responder:
         report = bool(
             flags & (FLAG_ACK_REQUEST | FLAG_RETRANSMITTED)
             or packet.marked
-            or self._unreported_bytes >= self._sack_threshold
+            or (self._unreported_bytes >= self._sack_threshold and self._can_answer(packet, now))
         )
         arrivals.add(seq, report)
         cack = arrivals.cack
@@ -170,11 +171,11 @@ class Responder:
         """Whether it has sent a NAK, which it repeats to a peer that did not hear it."""
         return self._nak is not None
 
-    def on_trimmed(self, packet: Packet, now: int) -> None:
+    def on_trimmed(self, packet: Packet, plane: int, now: int) -> None:
         timed = packet.flags & FLAG_TIMESTAMP and packet.end >= packet.start + 6
         timestamp = packet.frame[packet.start + 4 : packet.start + 6] if timed else b""
         last_hop = packet.dscp == self._last_hop_dscp
-        self._backlog.on_header(now)
+        self._backlog.on_header(plane, now)
         self._counters.trimmed += 1
         nack = formats.nack(
             self._peer_qp,
@@ -191,6 +192,12 @@ class Responder:
         probe_id, _, _, timestamp, _ = packet.read(formats.PROBE)
         self._repeat(packet, probe_id, timestamp, now)
 
+    def _can_answer(self, packet: Packet, now: int) -> bool:
+        """Whether the port that would carry a SACK is keeping up. On a slow way back, SACKs that
+        nobody asked for would otherwise queue without end, in front of the NACKs."""
+        ev = self._reverse.choose(packet.ev, now)
+        return ev is None or self._nic.ports[ev_plane(ev)].free_ps <= now + self._base_rtt_ps
+
     def _repeat(self, packet: Packet, ack_psn_offset: int, timestamp: int, now: int) -> None:
         """Answer a probe or a duplicate. Either hints that earlier answers were lost, so
         these go out on a second path too."""
@@ -205,9 +212,7 @@ class Responder:
         arrivals = self._arrivals
         self._unreported_bytes = 0
         offset, bitmap = arrivals.next_bitmap()
-        backed_up = self._flow_control and self._backlog.stands(
-            self._nic.now_ps, self._backlog_lapse_ps
-        )
+        backed_up = self._nic.now_ps - self._backlog.seen_ps <= self._backlog_lapse_ps
         return formats.sack(
             self._peer_qp,
             self._qp,
@@ -222,7 +227,7 @@ class Responder:
             timestamp,
             arrivals.held.bit_count(),
             (self._received_bytes + 255) >> 8,
-            _BACKLOG_PENALTY if backed_up else 0,
+            _BACKLOG_PENALTY if backed_up and self._flow_control else 0,
         )
 
     def _transport_ack(self) -> bytes:

@@ -41,7 +41,9 @@ def derive_timing(
         skew_ps = max(skew_ps, cost.round_trip_ps - shortest_ps + queued_ps)
         full_ps = max(full_ps, cost.round_trip_ps + sum(drains))
     rate_bps = _capacity_bps(survey, counts)
-    fan_in_ps = (options.nics - 1) * queues.packet_ps(rate_bps)
+    # Where paths differ, the slowest may be the only one open.
+    slowest_bps = min(min(cost.rates_bps) for cost in survey.costs) if survey.by_ev else rate_bps
+    fan_in_ps = (options.nics - 1) * queues.packet_ps(slowest_bps)
     default_ps = max(_MIN_DEFAULT_TIMEOUT_PS, 3 * (full_ps + fan_in_ps) // 2)
     wanted_ps = timeout_ps or options.timeout_ps or default_ps
     exponent = max(0, math.ceil(math.log2(wanted_ps / TIMEOUT_UNIT_PS)))

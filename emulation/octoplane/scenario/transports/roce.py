@@ -99,7 +99,9 @@ class RoceSpec(TransportSpec):
         """`held_bytes` is what a switch takes from one neighbour before it pauses it."""
         if self.timeout:
             if self.timeout <= round_trip_ps:
-                raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
+                raise InputError(
+                    f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us"
+                )
             return round_up_timeout(self.timeout)
         # A packet may wait while every port's buffer drains through the slowest link, and the
         # neighbours of a switch on its way take turns.
