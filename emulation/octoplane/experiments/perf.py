@@ -22,6 +22,8 @@ from octoplane.workloads.phases import Operation, Phase, Phased
 from octoplane.workloads.verbs_tests import TX_DEPTH, PingPong, Stream
 
 _ELEMENT_BYTES: Final = 4
+# Except in an all-reduce, nccl-tests rounds each rank's part down to a multiple of this.
+_PART_ALIGNMENT_BYTES: Final = 16
 
 
 def sizes_between(least: int, most: int, factor: int) -> list[int]:
@@ -42,11 +44,16 @@ class Bench:
 
     document: Document
     options: RunOptions
-    sizes: Sequence[int]
+    least_bytes: int
+    most_bytes: int
+    factor: int
     ranks: Sequence[str] | None = None
     iterations: int | None = None
     seed: int | None = None
     untrusted: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.sizes = sizes_between(self.least_bytes, self.most_bytes, self.factor)
 
     def write_bw(self, *, gigabits: bool) -> Iterator[str]:
         pair, facts = self._pair()
@@ -83,18 +90,20 @@ class Bench:
         # Refuse a range whose largest size is too large before any size is run.
         self._build(spec, plan)
         ranks = spec.members(plan.blueprint.fabric)
-        yield from columns.nccl_header(ranks, self._facts(plan))
-        # nccl-tests counts the elements of one rank's part, and rounds the size down to suit.
+        iterations = self._collective_spec(kind, self.least_bytes).iterations
+        settings = columns.nccl_settings(self.least_bytes, self.most_bytes, self.factor, iterations)
+        yield from columns.nccl_header(kind, settings, ranks, self._facts(plan))
         parts = 1 if kind == "all_reduce" else len(ranks)
+        unit_bytes = _ELEMENT_BYTES if kind == "all_reduce" else _PART_ALIGNMENT_BYTES
         bus_gbps = []
         for wanted in self.sizes:
-            count = wanted // (_ELEMENT_BYTES * parts)
-            size, plan = count * _ELEMENT_BYTES * parts, self._plan()
+            part_bytes = wanted // parts // unit_bytes * unit_bytes
+            size, plan = part_bytes * parts, self._plan()
             workload = self._build(self._collective_spec(kind, size), plan)
             (row,) = self._run(plan, workload, size)["collectives"]
             bus_gbps.append(row["busbw_gbps"])
-            yield columns.nccl_row(row, count)
-        yield from columns.nccl_footer(sum(bus_gbps) / len(bus_gbps))
+            yield columns.nccl_row(row, part_bytes // _ELEMENT_BYTES)
+        yield from columns.nccl_footer(kind, sum(bus_gbps) / len(bus_gbps))
 
     def _collective_spec(self, kind: str, size: int) -> CollectiveSpec:
         iterations = self.iterations or min(5, max(1, (1 << 20) // max(1, size)))

@@ -76,7 +76,7 @@ def perf(
     the place of SCENARIO's workload, and keeps its fabric, transport and faults.
     """
     from octoplane.backends.choice import choose_backend
-    from octoplane.experiments.perf import Bench, sizes_between
+    from octoplane.experiments.perf import Bench
     from octoplane.experiments.variants import keys_of, make_variant, override, read_value
     from octoplane.runtime.run import RunOptions
     from octoplane.scenario.plan import make_plan, open_scenario
@@ -93,7 +93,9 @@ def perf(
     bench = Bench(
         variant.document,
         RunOptions(choose_backend(backend, plan.blueprint).name, slowdown),
-        sizes_between(least, most, stepfactor),
+        least,
+        most,
+        stepfactor,
         None if ranks is None else ranks.replace(",", " ").split(),
         iters,
         seed,
