@@ -1,6 +1,7 @@
 """A fabric as other tools read it. Node-link JSON and containerlab files can be read back."""
 
 import json
+import re
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -12,7 +13,7 @@ from octoctl.topology.drawing import draw
 from octoctl.topology.fabric import Fabric, Wire
 from octoctl.units import NS
 
-# Is given a fabric and its name.
+# Is given a fabric and its name, which must be `printable`.
 Writer = Callable[[Fabric, str], str]
 
 
@@ -60,7 +61,8 @@ def containerlab(fabric: Fabric, name: str) -> str:
         }
         for wire in _links(fabric)
     ]
-    lab = {"name": name, "topology": {"nodes": nodes, "links": links}}
+    # containerlab expands `$NAME` and `{{ }}` in its files, and names containers after the lab.
+    lab = {"name": re.sub(r"[^\w.-]+", "-", name), "topology": {"nodes": nodes, "links": links}}
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return yaml.dump(lab, Dumper=dumper, sort_keys=False, default_flow_style=None)
 

@@ -7,19 +7,25 @@ import sys
 import click
 
 from octoctl.errors import InputError, OctoplaneError
-from octoplane.cli import commands
+from octoctl.text import printable
+from octoplane.cli import commands, streams
 from octoplane.discovery import modules_of
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 50_000
+# These print as they write files. Any other command ends when its reader does.
+_WRITERS = ("run", "up", "compare", "sweep", "paper", "topo", "dissector")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="octoplane")
-def octoplane() -> None:
+@click.pass_context
+def octoplane(context: click.Context) -> None:
     """A lab for AI training fabrics: MRC over SRv6 through P4 switches."""
+    if context.invoked_subcommand in _WRITERS:
+        streams.outlast_reader()
 
 
 for _module in modules_of(commands):
@@ -31,13 +37,16 @@ def main() -> None:
     # Imports and fabrics make many objects and little garbage, and none needs a scan at exit.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    streams.spell_out_symbols()
     try:
         sys.exit(octoplane.main(standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(EXIT_BAD_INPUT)
     except OctoplaneError as error:
-        click.echo(f"octoplane: {error}", err=True)
+        # A message may quote a file, whose escape sequences a terminal would obey.
+        message = "\n".join(map(printable, str(error).split("\n")))
+        click.echo(f"octoplane: {message}", err=True)
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)
     except (click.Abort, KeyboardInterrupt):
         click.echo("octoplane: interrupted", err=True)

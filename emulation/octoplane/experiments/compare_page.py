@@ -46,13 +46,12 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
         times_us, totals = np.vstack([points[:-1:stride], points[-1:]]).T
         colour, dashes = _style(position)
         gbps = np.diff(totals) * 8e-3 / np.diff(times_us)
-        label = outcome.variant.label
-        axes.stairs(gbps, times_us, color=colour, linestyle=dashes, linewidth=1.6, label=label)
+        axes.stairs(gbps, times_us, color=colour, linestyle=dashes, linewidth=1.6, label="run")
     faults = {f["at_us"] for outcome in outcomes for f in outcome.result["faults"] if f["began"]}
     for position, at_us in enumerate(sorted(faults)[:_MOST_FAULTS]):
         label = "_" if position else "fault"
         axes.axvline(at_us, color="#555555", linewidth=1, linestyle=":", label=label)
-    return _svg(figure, axes)
+    return _svg(figure, axes, outcomes)
 
 
 def _finish_chart(outcomes: Sequence[Outcome]) -> Markup:
@@ -62,9 +61,8 @@ def _finish_chart(outcomes: Sequence[Outcome]) -> Markup:
         times_us = [0, *sorted(f["finish_us"] for f in flows if f["finish_us"] is not None)]
         shares = 100 * np.arange(len(times_us)) / len(flows)
         colour, dashes = _style(position)
-        label = outcome.variant.label
-        axes.step(times_us, shares, where="post", color=colour, linestyle=dashes, label=label)
-    return _svg(figure, axes)
+        axes.step(times_us, shares, where="post", color=colour, linestyle=dashes, label="run")
+    return _svg(figure, axes, outcomes)
 
 
 def _style(position: int) -> tuple[str, str]:
@@ -81,11 +79,13 @@ def _axes(measured: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _svg(figure: Figure, axes: Axes) -> Markup:
+def _svg(figure: Figure, axes: Axes, outcomes: Sequence[Outcome]) -> Markup:
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    for label in figure.legend(loc="outside upper left", ncols=4, frameon=False).get_texts():
-        label.set_parse_math(False)
+    legend = figure.legend(loc="outside upper left", ncols=4, frameon=False)
+    # A run's label is set last, since Matplotlib would hide one that starts with `_`.
+    for text, outcome in zip(legend.get_texts(), outcomes, strict=False):
+        text.set(text=outcome.variant.label, parse_math=False)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])

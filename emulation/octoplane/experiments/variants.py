@@ -12,6 +12,7 @@ from typing import Any, Final
 import yaml
 
 from octoctl.errors import InputError
+from octoctl.text import as_unicode, printable
 from octoctl.topology.fabric import Fabric
 from octoplane.scenario.document import Document
 from octoplane.scenario.faults import FaultSpec
@@ -36,7 +37,7 @@ class Variant:
 
 def read_value(text: str, option: str) -> Any:
     """YAML from the command line, read as it would be in a scenario."""
-    value = Document(text, option, Path.cwd()).data
+    value = Document(as_unicode(text), option, Path.cwd()).data
     if value is None:
         raise InputError(f"{option} needs a value")
     return value
@@ -49,7 +50,9 @@ def describe(value: Any) -> str:
             describe(v) if key == "kind" else f"{key}={describe(v)}" for key, v in value.items()
         )
         return " ".join(words)
-    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else str(value)
+    return (
+        f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else printable(str(value))
+    )
 
 
 def keys_of(document: Document) -> Keys:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from octoctl.errors import InputError, LabError
 from octoplane.live.address import claimed, lab_file, running_labs
@@ -27,11 +28,15 @@ def detach(name: str, arguments: list[str]) -> tuple[Message, str]:
     try:
         while lab.poll() is None:
             if name in running_labs() and (status := ask(name, "status"))["pid"] == lab.pid:
-                return status, log_path.read_text()
+                return status, _printed(log_path)
             time.sleep(_POLL_S)
     except KeyboardInterrupt:
         lab.terminate()
         raise
-    said = log_path.read_text().rpartition("octoplane: ")[2].strip()
+    said = _printed(log_path).rpartition("octoplane: ")[2].strip()
     failure = InputError if lab.returncode == _BAD_INPUT else LabError
     raise failure(said or f"the lab ended as it started, with status {lab.returncode}")
+
+
+def _printed(log_path: Path) -> str:
+    return log_path.read_text(errors="surrogateescape")

@@ -6,6 +6,7 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
+from octoctl.text import printable
 from octoplane.optical.timetable import Timetable
 from octoplane.report.summary import table
 from octoplane.scenario.quantities import format_bytes
@@ -18,6 +19,7 @@ _DARK, _IDLE = -1, -2
 
 
 def print_timetable(console: Console, timetable: Timetable) -> None:
+    timetable = {**timetable, "ports": list(map(printable, timetable["ports"]))}
     slots, names = timetable["slots"], timetable["ports"]
     console.print(
         f"{timetable['algorithm']}: {len(names)} ports at {timetable['rate_gbps']:g} Gb/s, "
