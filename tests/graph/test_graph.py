@@ -225,5 +225,8 @@ def test_topo_replaces_no_file_unasked(tmp_path):
     assert (tmp_path / "two-leaves.svg").read_text() == "mine"
     over_source = octoplane("topo", LAB.name, "--out", LAB.name, "--force", cwd=tmp_path)
     assert "is the source" in over_source.stderr
+    assert "not written by Octoplane" in octoplane("topo", LAB.name, "--force", cwd=tmp_path).stderr
+    (tmp_path / "two-leaves.svg").unlink()
+    assert octoplane("topo", "write", "--out", "two-leaves.svg", cwd=tmp_path).returncode == 0
     assert "alpha = nic0" in octoplane("topo", LAB.name, "--force", cwd=tmp_path).stdout
     assert (tmp_path / "two-leaves.svg").read_text().startswith("<svg")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -19,6 +20,11 @@ def _completer(choices: Callable[[click.Context], Iterable[str]]) -> Completer:
         return []
 
     return complete
+
+
+def inputs_of(name: str) -> list[Path]:
+    """Returns the files that a running lab reads, which no command may replace."""
+    return [Path(path) for path in ask(name, "status").get("inputs", ())]
 
 
 def _names(context: click.Context) -> Message:

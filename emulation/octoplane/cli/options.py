@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import math
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,13 +39,22 @@ out = click.option(
     metavar="DIR",
     help="Where results go. The default is a new folder under runs/.",
 )
-force = click.option("--force", is_flag=True, help="Use DIR even if it is not empty.")
+force = click.option(
+    "--force",
+    is_flag=True,
+    help="Use DIR even if it is not empty. Only Octoplane's own files are replaced.",
+)
 p4 = click.option(
     "--p4",
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Compile and run this P4 program instead of the bundled one. Needs p4c.",
 )
+
+
+def shell_word(path: Path) -> str:
+    """Returns the path as it must be typed in a command."""
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Final
 
+from octoctl.text import printable
 from octoplane.experiments.metrics import METRICS, first_error, format_figure, measure
 from octoplane.experiments.variants import (
     Variant,
@@ -18,13 +19,16 @@ from octoplane.experiments.variants import (
     override,
 )
 from octoplane.runtime import folder
+from octoplane.runtime.claim import Claim
 from octoplane.runtime.result import Result
 from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.runtime.run_folder import RunFolder
 from octoplane.scenario.document import Document
 from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.plan import Plan, make_plan
 
 FILE_NAME: Final = "compare.json"
+FILES: Final = (FILE_NAME, folder.REPORT)
 FORMAT_VERSION: Final = 1
 MOST_VARIANTS: Final = 24
 _DEFAULT_TRANSPORTS: Final = ("mrc", "roce")
@@ -45,9 +49,9 @@ def variants_of(
         transports = _DEFAULT_TRANSPORTS
     count = len(documents) * max(1, len(fabrics)) * max(1, len(transports))
     require_at_most(count, MOST_VARIANTS, "runs to compare")
-    names = [Path(document.name).stem for document in documents]
+    names = [document.title for document in documents]
     if len(set(names)) < len(names):
-        names = [document.name for document in documents]
+        names = [printable(document.name) for document in documents]
     variants = []
     for (name, document), fabric, transport in product(
         zip(names, documents, strict=True), fabrics or [None], transports or [None]
@@ -70,11 +74,25 @@ def plan_variant(variant: Variant, seed: int | None) -> Plan:
         return make_plan(variant.document, seed=seed)
 
 
+def claim_of(variants: Sequence[Variant], plans: Sequence[Plan], directory: Path) -> Claim:
+    """Returns all that a comparison writes in its folder, so that none of it can be refused once
+    runs have begun."""
+    names = (_folder_name(variant, number) for number, variant in enumerate(variants, start=1))
+    folders = {
+        name: RunFolder(plan, directory / name).claim
+        for name, plan in zip(names, plans, strict=True)
+    }
+    return Claim("compare", FILES, folders=folders)
+
+
+def _folder_name(variant: Variant, number: int) -> str:
+    return f"{number}-{re.sub(r'[^0-9A-Za-z]+', '-', variant.label).strip('-')[:60]}"
+
+
 def run_variant(variant: Variant, plan: Plan, number: int, options: RunOptions) -> Outcome:
     """`options.directory` is the comparison's. The run gets a folder inside it."""
     assert options.directory is not None
-    slug = re.sub(r"[^0-9A-Za-z]+", "-", variant.label).strip("-")[:60]
-    directory = folder.prepare_folder(options.directory / f"{number}-{slug}", slug, force=True)
+    directory = options.directory / _folder_name(variant, number)
     return Outcome(variant, run_plan(plan, replace(options, directory=directory)), directory)
 
 
@@ -97,6 +115,7 @@ def remarks(outcomes: Sequence[Outcome]) -> list[str]:
     found = []
     for outcome in outcomes:
         result, notes = outcome.result, list(outcome.variant.notes)
+        notes += outcome.result.get("warnings", ())
         if late := sum(not fault["began"] for fault in result["faults"]):
             notes.append(f"ended before {late} of its {len(result['faults'])} outages began")
         if not result["fidelity"]["ok"]:
@@ -115,6 +134,7 @@ def save_summary(outcomes: Sequence[Outcome], directory: Path) -> None:
             "folder": outcome.directory.name,
             "ok": outcome.result["ok"],
             "notes": outcome.variant.notes,
+            "warnings": outcome.result.get("warnings", []),
             "metrics": measure(outcome.result),
         }
         for outcome in outcomes

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -47,6 +47,7 @@ class Record(NamedTuple):
 
     metrics: dict[str, float] | None
     error: str | None
+    warnings: Sequence[str] = ()
 
 
 def run_point(point: Point) -> Record:
@@ -55,7 +56,7 @@ def run_point(point: Point) -> Record:
         result = run_plan(make_plan(document, seed=point.seed), RunOptions())
     except OctoplaneError as error:
         return Record(None, str(error))
-    return Record(measure(result), first_error(result))
+    return Record(measure(result), first_error(result), result.get("warnings", ()))
 
 
 @cache

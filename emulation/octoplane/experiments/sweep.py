@@ -1,14 +1,13 @@
 """A grid of settings and seeds, and its summary. Each finished point is a file, which is all
 that it takes to resume."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import sqrt
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from pydantic import BaseModel, FiniteFloat
 from scipy.special import stdtrit
@@ -16,13 +15,12 @@ from scipy.special import stdtrit
 from octoplane.experiments.grid import Axis, Cell, make_grid
 from octoplane.experiments.metrics import METRICS
 from octoplane.experiments.point import Point, Record
+from octoplane.experiments.spreadsheet import csv_text
+from octoplane.experiments.sweep_folder import FILE_NAME, POINTS, SweepFolder
 from octoplane.runtime import folder
 from octoplane.scenario.document import Document
 from octoplane.scenario.model import MOST_SEED, Scenario
 from octoplane.scenario.validation import validate
-
-FILE_NAME: Final = "sweep.csv"
-POINTS: Final = "points"
 
 
 class Estimate(NamedTuple):
@@ -51,11 +49,13 @@ class Summary(NamedTuple):
     runs: int
     errors: list[str]
     estimates: dict[str, Estimate]
+    warnings: list[str]
 
 
 class _Saved(BaseModel):
     metrics: dict[str, FiniteFloat]
     error: str | None
+    warnings: list[str] = []
 
 
 class Sweep:
@@ -74,17 +74,27 @@ class Sweep:
         self.records: dict[int, Record] = {}
         self._seeds = seeds
         self._files = [f"{point.digest()}.json" for point in self.points]
+        self._folder = SweepFolder([cell.variant.document for cell in self.cells])
+
+    @contextmanager
+    def writing(self, directory: Path) -> Iterator[None]:
+        """Makes room in the folder, and writes the table of what has run however the body ends."""
+        with self._folder.recording(directory):
+            try:
+                yield
+            finally:
+                self._save(directory)
 
     def resume(self, directory: Path) -> list[int]:
         """Take up the points that the folder holds. Returns the positions of the rest."""
         with folder.writing_to(directory):
-            (directory / POINTS).mkdir(exist_ok=True)
+            folder.make_folders(directory / POINTS)
         for position, name in enumerate(self._files):
             try:
                 saved = _Saved.model_validate(json.loads((directory / POINTS / name).read_bytes()))
             except (OSError, ValueError):
                 continue  # Absent or damaged: it runs again.
-            self.records[position] = Record(saved.metrics, saved.error)
+            self.records[position] = Record(saved.metrics, saved.error, saved.warnings)
         return [position for position in range(len(self.points)) if position not in self.records]
 
     def keep(self, position: int, record: Record, directory: Path) -> None:
@@ -92,6 +102,7 @@ class Sweep:
         if record.metrics is not None:
             point = self.points[position]
             saved = {"seed": point.seed, **record._asdict(), "scenario": point.keys}
+            saved["scenario_file"] = self._folder.scenarios[position // self._seeds]
             folder.write_whole(directory / POINTS / self._files[position], json.dumps(saved) + "\n")
 
     def summaries(self) -> Iterator[Summary]:
@@ -105,20 +116,21 @@ class Sweep:
                 if (samples := [each[metric.name] for each in good if metric.name in each])
             }
             errors = [record.error for record in records if record.error]
-            yield Summary(cell, len(records), errors, estimates)
+            warnings = dict.fromkeys(each for record in records for each in record.warnings)
+            yield Summary(cell, len(records), errors, estimates, list(warnings))
 
-    def save(self, directory: Path) -> None:
+    def _save(self, directory: Path) -> None:
         """A row for each cell and metric. A cell with no verified run has one row, with none."""
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
         keys = [axis.key for axis in self.axes]
-        writer.writerow([*keys, "metric", *Estimate._fields, "runs", "failed", "error", "notes"])
-        for cell, runs, errors, estimates in self.summaries():
+        about = ["runs", "failed", "error", "notes", "warnings", "scenario_file"]
+        rows: list[list[object]] = [[*keys, "metric", *Estimate._fields, *about]]
+        for summary, scenario in zip(self.summaries(), self._folder.scenarios, strict=True):
+            cell, runs, errors, estimates, warnings = summary
             facts = [runs, len(errors), errors[0] if errors else "", "; ".join(cell.variant.notes)]
+            facts += [" ".join(warnings), scenario]
             for name, figures in estimates.items():
                 numbers = ["" if value is None else f"{value:.10g}" for value in figures]
-                writer.writerow([*cell.settings, name, *numbers, *facts])
+                rows.append([*cell.settings, name, *numbers, *facts])
             if not estimates:
-                writer.writerow([*cell.settings, "", 0, "", "", "", "", *facts])
-        folder.write_whole(directory / FILE_NAME, text.getvalue())
-        folder.give_to_invoker(directory)
+                rows.append([*cell.settings, "", 0, "", "", "", "", *facts])
+        folder.write_whole(directory / FILE_NAME, csv_text(rows))

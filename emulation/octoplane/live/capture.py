@@ -1,9 +1,10 @@
 """The reading end of a live capture."""
 
+import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -12,6 +13,8 @@ from octoctl.errors import InputError, LabError
 from octoplane.explain import pcapng
 from octoplane.live.client import asking
 from octoplane.live.wireshark import PLUGIN
+from octoplane.runtime.folder import give_to_invoker
+from octoplane.runtime.single_file import is_capture, require_replaceable
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 
 _LEAST_LIMIT_BYTES = 1024
@@ -55,15 +58,19 @@ def copy_link(
 
 
 @contextmanager
-def file(path: Path | None, force: bool) -> Iterator[IO[bytes]]:
+def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
     """With no path or `-`, standard output."""
     if path is None or str(path) == "-":
         opened = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
-    elif path.is_file() and path.stat().st_size and not force:
-        raise InputError(f"{path} exists: choose another name, or pass --force")
     else:
+        # A pipe or a device holds nothing that could be lost.
+        if os.path.isfile(path) and path.stat().st_size:
+            require_replaceable(path, force=force, inputs=inputs, is_ours=is_capture)
         try:
+            is_new = not os.path.lexists(path)
             opened = path.open("wb")
+            if is_new:
+                give_to_invoker(path)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
     with opened:

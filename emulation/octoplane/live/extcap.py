@@ -1,11 +1,13 @@
 """Wireshark's extcap protocol: each link of each running lab is an interface."""
 
 import argparse
+import os
 import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,6 +15,8 @@ from octoctl.errors import InputError, OctoplaneError
 from octoplane.live import capture, wireshark
 from octoplane.live.address import running_labs
 from octoplane.live.client import ask
+from octoplane.runtime.folder import writing_to
+from octoplane.runtime.single_file import replace_file, starts_like
 
 _DEFAULT_LIMIT = "256MiB"
 # Wireshark runs this program once for each interface as it starts.
@@ -21,6 +25,11 @@ _LINK_TYPE = "dlt {number=1}{name=EN10MB}{display=Ethernet}"
 _CONFIG = (
     "arg {number=0}{call=--limit}{display=Size limit}{type=string}"
     f"{{default={_DEFAULT_LIMIT}}}{{tooltip=The capture stops at this size}}"
+)
+# The script that `install` writes, whichever Python it names.
+_SCRIPT = (
+    rb'#!/bin/sh\ncase " \$\* " in\n(\*\' --extcap-.*\n)+'
+    rb'\*\) exec .* -m octoplane extcap "\$@" ;;\nesac\n\Z'
 )
 
 
@@ -36,7 +45,9 @@ def install() -> list[Path]:
     )
     paths = [folder / "extcap/octoplane" for folder in folders]
     for path in paths:
-        wireshark.install_file(path, script.encode(), executable=True)
+        replace_file(path, os.fsencode(script), is_ours=partial(starts_like, pattern=_SCRIPT))
+        with writing_to(path):
+            path.chmod(0o755)
     return paths
 
 

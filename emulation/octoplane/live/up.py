@@ -14,19 +14,22 @@ from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.clock import SlowClock
 from octoplane.live.address import claimed
 from octoplane.live.client import Message
-from octoplane.live.journal import Journal
+from octoplane.live.journal import OLDER_FILE_NAME, Journal
 from octoplane.live.lab import Lab
 from octoplane.live.server import Mailbox, listening
 from octoplane.runtime import folder
 from octoplane.runtime.result import Result
 from octoplane.runtime.run import RunOptions, conclude, open_runtime, save_result
+from octoplane.runtime.run_folder import RunFolder, prepare_run_folder
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler
 from octoplane.scenario.document import Document
+from octoplane.scenario.inputs import named_files
 from octoplane.scenario.plan import Plan
 from octoplane.web.server import WebServer
 
 REPLAY = "replay.yaml"
+_LIVE_FILES = (REPLAY, OLDER_FILE_NAME)
 
 # How long a command may have to wait.
 _STEP_S = 0.02
@@ -56,10 +59,9 @@ def keep_up(
         outer.enter_context(claimed(options.name))
         web = outer.enter_context(closing(WebServer(mailbox.submit, options.port)))
         outer.callback(mailbox.close)
-        out = folder.prepare_folder(options.out, plan.name, force=options.force)
-        outer.callback(folder.give_to_invoker, out)
-        folder.write_whole(out / folder.SCENARIO, plan.text)
+        out = prepare_run_folder(plan, options.out, force=options.force, more=_LIVE_FILES)
         with ExitStack() as stack:
+            stack.enter_context(RunFolder(plan, out, _LIVE_FILES).recording())
             journal = stack.enter_context(closing(Journal(out)))
             run = RunOptions(options.backend, slowdown, listeners=[journal.listen, web.listen])
             runtime = stack.enter_context(open_runtime(plan, run))
@@ -68,19 +70,29 @@ def keep_up(
             slowdown = runtime.backend.slowdown or slowdown
             assert slowdown is not None
             lab.about |= {"name": options.name, "url": web.url, "slowdown": slowdown}
+            lab.about["inputs"] = [str(path) for path in plan.inputs]
             with listening(options.name, mailbox), closing(lab.taps), _stopped_by_signals(lab):
                 on_ready(lab.status())
                 try:
                     _keep_pace(runtime, lab, mailbox, slowdown)
                 except LabError:
-                    folder.write_whole(out / REPLAY, lab.replay())
+                    _save_replay(lab, plan, out)
                     raise
-            folder.write_whole(out / REPLAY, lab.replay())
+            _save_replay(lab, plan, out)
             ended = {"t_us": microseconds(runtime.now_ps), "scenario": plan.name}
             result = conclude(runtime, sampler, [lab.traffic], plan.services, out)
         result |= {**lab.totals(), **ended, "wall_s": round(time.monotonic() - started_s, 3)}
         save_result(result, out)
     return {**result, "directory": str(out)}
+
+
+def _save_replay(lab: Lab, plan: Plan, out: Path) -> None:
+    """The replay names the folder's copies of the inputs, as its scenario does."""
+    text, (_, bundle) = lab.replay(), plan.standalone
+    # Reading a long replay back takes seconds, so one that names no file is left alone.
+    if plan.p4 is not None or any(named_files(plan.document)):
+        text = bundle.text(Document(text, REPLAY, out), p4=plan.p4)
+    folder.write_whole(out / REPLAY, text)
 
 
 def _keep_pace(runtime: Runtime, lab: Lab, mailbox: Mailbox, slowdown: float) -> None:

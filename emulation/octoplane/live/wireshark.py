@@ -3,11 +3,14 @@
 import os
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoplane.digest import file_digest
+from octoplane.runtime.single_file import replace_file, was_written
 
 _WIRE = Path(__file__).parents[1] / "wire"
 PLUGIN = _WIRE / "mrc.lua"
 PROFILE = _WIRE / "profile"
+# The first release kept no record of the plugin that it installed.
+_FIRST_PLUGIN_SHA256 = "3a92edb19c230f1914a8c8d04475d943bc1dd132461e7d864c5b9689c34e5ca7"
 
 
 def library_folder() -> Path:
@@ -23,11 +26,10 @@ def configuration_folder() -> Path:
     return old if old.is_dir() and not folder.is_dir() else folder
 
 
-def install_file(path: Path, content: bytes, *, executable: bool = False) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        if executable:
-            path.chmod(0o755)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+def install_plugin() -> Path:
+    def is_ours(path: Path) -> bool:
+        return was_written(path) or file_digest(path) == _FIRST_PLUGIN_SHA256
+
+    path = library_folder() / "plugins" / PLUGIN.name
+    replace_file(path, PLUGIN.read_bytes(), is_ours=is_ours)
+    return path

@@ -1,9 +1,12 @@
 """Figures that need no display. Matplotlib is slow to import, so only a plot pays for it."""
 
+import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from octoctl.errors import InputError
+from octoplane.runtime.single_file import replace_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,15 +18,19 @@ def new_figure(width_inches: float, height_inches: float) -> "Figure":
     return Figure((width_inches, height_inches), layout="constrained")
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
-    from matplotlib.text import Text
-
+def save_figure(figure: "Figure", path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Writes a plot that the user asked for. It replaces only an earlier plot."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot plot to {path}: the name must end in .png, .svg or .pdf")
+    replace_file(path, render_figure(figure, path.suffix.lower()[1:]), inputs=inputs)
+
+
+def render_figure(figure: "Figure", file_format: str) -> bytes:
+    from matplotlib.text import Text
+
     # A user's label may hold dollar signs, which are not mathematics.
     for text in figure.findobj(Text):
         text.set_parse_math(False)
-    try:
-        figure.savefig(path, dpi=130)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    image = io.BytesIO()
+    figure.savefig(image, format=file_format, dpi=130)
+    return image.getvalue()

@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
+from octoctl.text import printable
 from octoplane.optical.figure import new_figure, save_figure
 from octoplane.optical.timetable import Timetable
 
 _MOST_LABELLED = 32
 
 
-def plot_timetable(timetable: Timetable, path: Path) -> None:
+def plot_timetable(timetable: Timetable, path: Path, demand: Path) -> None:
+    """`demand` is the file that the timetable was made from."""
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
 
-    names, slots = timetable["ports"], timetable["slots"]
+    names, slots = list(map(printable, timetable["ports"])), timetable["slots"]
     figure = new_figure(10, min(10, 2 + 0.3 * len(names)))
     axes = figure.subplots()
     span_us = max(timetable["finish_us"] or 0, timetable["bound_us"]) or 1
@@ -39,4 +41,4 @@ def plot_timetable(timetable: Timetable, path: Path) -> None:
     axes.set(xlim=(0, 1.02 * span_us), ylim=(len(names) - 0.5, -0.5), xlabel="µs", ylabel="Sender")
     axes.set_title(f"{timetable['algorithm']}, modelled: bars name receivers, grey is dark")
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    save_figure(figure, path)
+    save_figure(figure, path, [demand])

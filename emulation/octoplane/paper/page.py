@@ -2,18 +2,45 @@
 
 import base64
 import json
-import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from octoplane.optical.figure import new_figure, save_figure
+from octoplane.optical.figure import new_figure, render_figure
 from octoplane.paper.experiment import Experiment, Outcomes, Row
 from octoplane.runtime import folder
+from octoplane.runtime.claim import Claim, make_room
+from octoplane.runtime.manifest import recording
+from octoplane.runtime.recognition import trial_file_name
+from octoplane.runtime.run_folder import Copies
+from octoplane.scenario.bundle import Bundle
 from octoplane.web.document import fill
 
 TABLE = "table.md"
 DATA = "paper.json"
+
+
+@contextmanager
+def open_page(directory: Path, experiments: Sequence[Experiment]) -> Iterator["Page"]:
+    """Makes room in the folder, and writes out each trial that changes a bundled scenario."""
+    bundle = Bundle()
+    scenarios = {
+        trial_file_name(experiment.name, label): bundle.text(trial.document())
+        for experiment in experiments
+        for label, trial in experiment.trials.items()
+        if trial.changes
+    }
+    copies = Copies.for_folder(directory, bundle.copies)
+    plots = [f"{experiment.name}.png" for experiment in experiments]
+    names = [DATA, TABLE, folder.REPORT, *plots, *scenarios, *copies.missing]
+    make_room(directory, Claim("paper", names, copies.present))
+    with recording(directory, "paper", names):
+        copies.write(directory)
+        for name, text in scenarios.items():
+            folder.write_whole(directory / name, text)
+        yield Page(directory)
 
 
 class Page:
@@ -26,14 +53,15 @@ class Page:
 
     def add(self, experiment: Experiment, outcomes: Outcomes) -> list[Row]:
         directory, rows = self._directory, experiment.rows(outcomes)
-        figure, plot = new_figure(10, 3.4), directory / f"{experiment.name}.png"
+        figure = new_figure(10, 3.4)
         experiment.plot(figure, outcomes)
-        save_figure(figure, plot)
+        png = render_figure(figure, "png")
+        folder.write_whole(directory / f"{experiment.name}.png", png)
         self._sections.append(
             {
                 "experiment": experiment,
                 "rows": rows,
-                "png": base64.b64encode(plot.read_bytes()).decode(),
+                "png": base64.b64encode(png).decode(),
                 "scenarios": {label: self._scenario(experiment, label) for label in outcomes},
                 "failed": [label for label, each in outcomes.items() if not each.result["ok"]],
             }
@@ -45,17 +73,14 @@ class Page:
         folder.write_whole(directory / DATA, json.dumps({"version": 1, "experiments": self._data}))
         folder.write_whole(directory / TABLE, self._markdown())
         folder.write_whole(directory / folder.REPORT, self._html())
-        folder.give_to_invoker(directory)
         return rows
 
     def _scenario(self, experiment: Experiment, label: str) -> str:
-        """What `octoplane run` takes to repeat a trial. A changed scenario is written out."""
+        """What `octoplane run` takes to repeat a trial."""
         trial = experiment.trials[label]
         if not trial.changes:
             return f"paper/{trial.scenario}"
-        name = f"{experiment.name}-{re.sub(r'[^0-9a-z.]+', '-', label.lower())}.yaml"
-        folder.write_whole(self._directory / name, trial.document().text)
-        return name
+        return trial_file_name(experiment.name, label)
 
     def _markdown(self) -> str:
         lines = ["| Experiment | Published | Ours | Why they differ |", "|---|---|---|---|"]

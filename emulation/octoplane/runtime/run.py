@@ -12,7 +12,9 @@ from octoplane.backends.choice import open_backend
 from octoplane.engine.core import Engine
 from octoplane.runtime import event_log, folder, result
 from octoplane.runtime.event_log import EventLog, Listener
+from octoplane.runtime.manifest import recording
 from octoplane.runtime.result import Result, build_result
+from octoplane.runtime.run_folder import RESULTS, RunFolder, capture_files
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.runtime.service import Service
@@ -24,7 +26,8 @@ _ALLOCATIONS_PER_COLLECTION = 500_000
 
 @dataclass(frozen=True)
 class RunOptions:
-    """With no `directory`, nothing is written."""
+    """With no `directory`, nothing is written. It must be empty, or else come from
+    `prepare_run_folder`."""
 
     backend: str = "virtual"
     slowdown: float | None = None
@@ -41,9 +44,9 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
     with ExitStack() as stack:
         capture_fd = None
         if (directory := options.directory) is not None:
-            stack.callback(folder.give_to_invoker, directory)
             stack.enter_context(folder.writing_to(directory))
-            folder.write_whole(directory / folder.SCENARIO, plan.text)
+            files = RunFolder(plan, directory, capture_files(options.capture))
+            stack.enter_context(files.recording())
             events = stack.enter_context((directory / event_log.FILE_NAME).open("w"))
             log.listeners.append(event_log.json_lines(events))
             if options.capture:
@@ -128,6 +131,6 @@ def save_result(outcome: Result, directory: Path) -> None:
     # The report needs the template engine, which a run with no folder can do without.
     from octoplane.report.page import render_report
 
-    folder.write_whole(directory / result.FILE_NAME, json.dumps(outcome, indent=2) + "\n")
-    folder.write_whole(directory / folder.REPORT, render_report(outcome, directory))
-    folder.give_to_invoker(directory)
+    with recording(directory, "run", RESULTS):
+        folder.write_whole(directory / result.FILE_NAME, json.dumps(outcome, indent=2) + "\n")
+        folder.write_whole(directory / folder.REPORT, render_report(outcome, directory))

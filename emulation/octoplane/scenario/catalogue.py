@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from octoctl.errors import InputError, suggest
+from octoplane.runtime.folder import SCENARIO
 
 BUNDLED = Path(__file__).parent / "bundled"
 
@@ -18,11 +19,21 @@ def summary(path: Path) -> str:
     return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
 
 
+def scenario_in(folder: Path) -> Path:
+    """Returns the scenario that repeats the run in a folder."""
+    # Pydantic is slow to import, and listing the bundled scenarios does without it.
+    from octoplane.runtime.manifest import read_manifest
+
+    manifest = read_manifest(folder)
+    return folder / ((manifest and manifest.scenario) or SCENARIO)
+
+
 def find_scenario(name: str | Path) -> Path:
+    """`name` is a file, a run's folder or the name of a bundled scenario."""
     path, bundled = Path(name), bundled_scenarios()
     # Unlike Path.exists, it takes a name that is too long for a file.
     if os.path.exists(path) and not (path.is_dir() and str(name) in bundled):
-        return path
+        return scenario_in(path) if path.is_dir() else path
     if str(name).lower() in bundled:
         return bundled[str(name).lower()]
     hint = suggest(str(name), bundled) or "; `octoplane scenarios` lists the bundled ones"

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from octoctl.errors import InputError
+from octoctl.text import printable
 from octoplane.scenario.text import keyword, read_text
 
 Location = tuple[str | int, ...]
@@ -54,6 +55,8 @@ class Document:
         self.text = text
         self.name = name
         self.directory = directory
+        # The file that it was read from, if any.
+        self.path: Path | None = None
         self._lines: dict[Location, int] = {}
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
@@ -63,7 +66,14 @@ class Document:
     @classmethod
     def read(cls, path: Path, *, fold_keys: bool = True) -> "Document":
         text = read_text(path, MOST_BYTES)
-        return cls(text, str(path), path.absolute().parent, fold_keys=fold_keys)
+        document = cls(text, str(path), path.absolute().parent, fold_keys=fold_keys)
+        document.path = path.absolute()
+        return document
+
+    @property
+    def title(self) -> str:
+        """The file's name without its ending, fit to be shown."""
+        return printable(Path(self.name).stem)
 
     def error(self, location: Location, message: str) -> InputError:
         location = self._as_written(location)

@@ -57,6 +57,8 @@ class Scenario(Spec):
     faults: list[AnyFault] = Field(default=[])
     # `deny` also puts what it finds on the denylist.
     clustermapper: Annotated[bool | Literal["deny"], BeforeValidator(_clustermapper_mode)] = False
+    # A run folder names here the P4 program that ran. Only `--p4` starts the compiler.
+    p4: str | None = None
 
     @field_validator("version")
     @classmethod

@@ -3,7 +3,9 @@
 import json
 import math
 import random
+import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,17 @@ import yaml
 
 from octoctl.faults.outage import Outage
 from octoctl.p4rt.program import compile_program, load_compiled
+from octoctl.text import as_unicode
 from octoctl.topology.fabric import Fabric
 from octoplane.backends.base import Blueprint
 from octoplane.clustermapper.service import Clustermapper
 from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.service import Service
+from octoplane.scenario.bundle import Bundle
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.fabrics import Parts
+from octoplane.scenario.inputs import input_paths
 from octoplane.scenario.limits import MOST_FAULTED_LINKS, MOST_OUTAGES, Needs, require_at_most
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
@@ -28,15 +33,29 @@ from octoplane.workloads.base import Workload
 
 @dataclass(frozen=True)
 class Plan:
-    """It runs once, since its workloads fill in as they go. `text` is the scenario's YAML."""
+    """It runs once, since its workloads fill in as they go. `p4` is the program given in place
+    of the bundled one, and `saves` are the workloads' files in the output folder."""
 
     name: str
-    text: str
+    document: Document
     scenario: Scenario
     blueprint: Blueprint
     workloads: list[Workload]
     outages: list[Outage]
     services: list[Service]
+    p4: Path | None
+    saves: list[str]
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        return input_paths(self.document, self.p4)
+
+    @cached_property
+    def standalone(self) -> tuple[str, Bundle]:
+        """The scenario that repeats this run from inside its folder, and the files it needs."""
+        bundle = Bundle()
+        seed = None if self.blueprint.seed == self.scenario.seed else self.blueprint.seed
+        return bundle.text(self.document, seed, self.p4), bundle
 
     @property
     def senders(self) -> int:
@@ -52,7 +71,7 @@ class Plan:
 
 
 def open_scenario(source: str | Path | dict[str, Any]) -> Document:
-    """A file, the name of a bundled scenario, or a scenario's keys and values."""
+    """A file, a run's folder, the name of a bundled scenario, or a scenario's keys and values."""
     if isinstance(source, dict):
         plain = json.loads(json.dumps(source, default=str))
         return Document(yaml.safe_dump(plain, sort_keys=False), "scenario", Path.cwd())
@@ -71,6 +90,10 @@ def make_plan(
     if needs_workload and not scenario.workload:
         example = "workload: [{kind: write, src: nic0, dst: nic2, size: 32MiB}]"
         raise document.error(("workload",), f"workload is missing or empty; for example, {example}")
+    if scenario.p4 is not None and p4 is None:
+        program_path = shlex.quote(as_unicode(str(document.directory / scenario.p4)))
+        advice = f"pass --p4 {program_path}, or delete this key to use the bundled one"
+        raise document.error(("p4",), f"this scenario has a P4 program of its own: {advice}")
     seed = scenario.seed if seed is None else seed
     fabric = _build_fabric(document, scenario)
     with document.blame("transport"):
@@ -80,6 +103,7 @@ def make_plan(
     workloads = []
     for position, entry in enumerate(scenario.workload):
         with document.blame("workload", position):
+            entry.check_files(document.directory)
             workloads.append(entry.build(setting))
     outages = _outages(document, scenario, fabric)
 
@@ -90,8 +114,10 @@ def make_plan(
         if not isinstance(transport, MrcTransport):
             raise document.error(("clustermapper",), "clustermapper needs MRC's source routes")
         services.append(Clustermapper(deny=scenario.clustermapper == "deny"))
-    name = Path(document.name).stem
-    return Plan(name, document.text, scenario, blueprint, workloads, outages, services)
+    return Plan(
+        document.title, document, scenario, blueprint, workloads, outages, services, p4,
+        setting.saves,
+    )  # fmt: skip
 
 
 def _build_fabric(document: Document, scenario: Scenario) -> Fabric:

@@ -1,6 +1,5 @@
 """Independent RDMA Writes, each on a QP of its own."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from octoctl.errors import InputError
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.runtime import nic_calls
+from octoplane.runtime.folder import is_inside, make_folders, writing_to
 from octoplane.runtime.runtime import Channel, Runtime
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES, WRONG_BYTES, Flow, Workload, log_flow
 
@@ -71,6 +71,8 @@ class Transfer:
             if not flow.verified:
                 flow.error = WRONG_BYTES
             if save is not None:
+                with writing_to(save):
+                    make_folders(save.parent)
                 call(flow.dst, nic_calls.save_region, self._target, save)
         call(flow.src, nic_calls.deregister, self._source)
         call(flow.dst, nic_calls.deregister, self._target)
@@ -110,7 +112,6 @@ class Writes(Workload):
 
 def _inside(directory: Path, name: Path) -> Path:
     """A folder that is used again may hold a symbolic link."""
-    path = Path(os.path.realpath(directory / name))
-    if not path.is_relative_to(os.path.realpath(directory)):
+    if not is_inside(directory, name):
         raise InputError(f"save: {name} leads out of {directory} by a symbolic link; remove it")
-    return path
+    return (directory / name).resolve()

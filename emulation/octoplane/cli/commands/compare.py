@@ -42,6 +42,8 @@ def compare(
     from octoplane.experiments.variants import read_value
     from octoplane.report.summary import table
     from octoplane.runtime import folder
+    from octoplane.runtime.claim import make_room
+    from octoplane.runtime.manifest import recording
     from octoplane.runtime.run import RunOptions
     from octoplane.scenario.plan import open_scenario
 
@@ -54,6 +56,7 @@ def compare(
     name = ", ".join(dict.fromkeys(plan.name for plan in plans))
     choice = choose_backend(backend, *(plan.blueprint for plan in plans))
     directory = folder.prepare_folder(out, f"compare-{plans[0].name}", force=force)
+    make_room(directory, comparison.claim_of(variants, plans, directory))
     console, outcomes = options.console(), []
     for number, (variant, plan) in enumerate(zip(variants, plans, strict=True), start=1):
         console.print(f"Run {number} of {len(plans)} on {choice.name}: {variant.label}")
@@ -61,9 +64,9 @@ def compare(
         with showing_progress(console, total_bytes) as listener:
             settings = RunOptions(choice.name, slowdown, False, directory, [listener])
             outcomes.append(comparison.run_variant(variant, plan, number, settings))
-    comparison.save_summary(outcomes, directory)
-    folder.write_whole(directory / folder.REPORT, render_comparison(name, outcomes))
-    folder.give_to_invoker(directory)
+    with recording(directory, "compare", comparison.FILES):
+        comparison.save_summary(outcomes, directory)
+        folder.write_whole(directory / folder.REPORT, render_comparison(name, outcomes))
 
     rows = table("", *(variant.label for variant in variants))
     for row in comparison.table_rows(outcomes):

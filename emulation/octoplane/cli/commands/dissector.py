@@ -2,13 +2,8 @@
 
 import click
 
-from octoplane.live.wireshark import (
-    PLUGIN,
-    PROFILE,
-    configuration_folder,
-    install_file,
-    library_folder,
-)
+from octoplane.live.wireshark import PLUGIN, PROFILE, configuration_folder, install_plugin
+from octoplane.runtime.single_file import replace_file
 
 PROFILE_NAME = "MRC"
 
@@ -19,21 +14,19 @@ def dissector(install: bool) -> None:
     """Print the path of the Wireshark plugin for MRC.
 
     \b
-    tshark -X lua_script:$(octoplane dissector) -r capture.pcapng
+    tshark -X lua_script:"$(octoplane dissector)" -r capture.pcapng
     """
     if not install:
         click.echo(PLUGIN)
         return
-    plugin = library_folder() / "plugins" / PLUGIN.name
     profile = configuration_folder() / "profiles" / PROFILE_NAME
-    install_file(plugin, PLUGIN.read_bytes())
-    click.echo(f"Plugin: {plugin}")
+    click.echo(f"Plugin: {install_plugin()}")
     click.echo(f"Profile: {profile}")
     for source in sorted(PROFILE.iterdir()):
         target = profile / source.name
         # Wireshark saves the user's own colours and columns in these files.
         if not target.exists():
-            install_file(target, source.read_bytes())
+            replace_file(target, source.read_bytes())
         elif target.read_bytes() != source.read_bytes():
             click.echo(f"  kept your {source.name}; delete it and install again to have ours")
     click.echo(f"Open a capture with: wireshark -C {PROFILE_NAME} -r capture.pcapng")

@@ -73,7 +73,7 @@ def shell(switch: str, name: str) -> None:
 @click.option(
     "--limit", default="256MiB", show_default=True, metavar="SIZE", help="Stop at this size."
 )
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--force", is_flag=True, help="Replace FILE if it is an earlier capture.")
 @lab_options.name
 def capture(
     a: str, b: str, write: Path | None, count: int | None, limit: str, force: bool, name: str
@@ -84,7 +84,10 @@ def capture(
     """
     from octoplane.live import capture as live
 
-    sink = live.wireshark() if write is None and sys.stdout.isatty() else live.file(write, force)
+    if write is None and sys.stdout.isatty():
+        sink = live.wireshark()
+    else:
+        sink = live.file(write, force, lab_options.inputs_of(name) if force else ())
     click.echo(live.copy_link(name, (a, b), sink, limit, count), err=True)
 
 

@@ -16,23 +16,24 @@ def paper(names: tuple[str, ...], out: Path | None, force: bool) -> int:
 
     The exit status is 1 if a transfer failed. A figure that disagrees is no failure.
     """
-    from octoplane.paper.page import Page
+    from octoplane.paper.page import open_page
     from octoplane.paper.suite import choose, run_experiments
     from octoplane.runtime.folder import REPORT, prepare_folder
 
     experiments = choose(names)
     directory = prepare_folder(out, "paper", force=force)
-    page, status = Page(directory), 0
-    for number, (experiment, outcomes) in enumerate(run_experiments(experiments), start=1):
-        click.secho(f"[{number}/{len(experiments)}] {experiment.name}", bold=True)
-        for row in page.add(experiment, outcomes):
-            verdict = click.style(row.verdict.lower(), fg="green" if row.agrees else "yellow")
-            click.echo(f"  {row.subject}: {verdict}")
-            click.echo(f"    published  {row.published}\n    ours       {row.ours}")
-        for label, outcome in outcomes.items():
-            if not outcome.result["ok"]:
-                click.secho(f"  A transfer failed in: {label}", fg="red")
-                status = 1
+    status = 0
+    with open_page(directory, experiments) as page:
+        for number, (experiment, outcomes) in enumerate(run_experiments(experiments), start=1):
+            click.secho(f"[{number}/{len(experiments)}] {experiment.name}", bold=True)
+            for row in page.add(experiment, outcomes):
+                verdict = click.style(row.verdict.lower(), fg="green" if row.agrees else "yellow")
+                click.echo(f"  {row.subject}: {verdict}")
+                click.echo(f"    published  {row.published}\n    ours       {row.ours}")
+            for label, outcome in outcomes.items():
+                if not outcome.result["ok"]:
+                    click.secho(f"  A transfer failed in: {label}", fg="red")
+                    status = 1
     click.echo(f"Report: {directory / REPORT}")
     return status
 

@@ -26,20 +26,22 @@ def run(
     force: bool,
     p4: Path | None,
 ) -> int:
-    """Run SCENARIO: a YAML file, or the name of a bundled one.
+    """Run SCENARIO: a YAML file, the name of a bundled one, or an earlier run's folder.
 
     The exit status is 0 if every transfer was verified, 1 if one failed, and 2 for bad input.
     """
     from octoplane.backends.choice import choose_backend
     from octoplane.cli.progress import showing_progress
     from octoplane.report.summary import print_summary
-    from octoplane.runtime.folder import REPORT, prepare_folder
+    from octoplane.runtime.folder import REPORT, SCENARIO
     from octoplane.runtime.run import RunOptions, run_plan
+    from octoplane.runtime.run_folder import capture_files, prepare_run_folder
+    from octoplane.scenario.catalogue import scenario_in
     from octoplane.scenario.plan import make_plan, open_scenario
 
     plan = make_plan(open_scenario(scenario), seed=seed, p4=p4)
     choice = choose_backend(backend, plan.blueprint)
-    directory = prepare_folder(out, plan.name, force=force)
+    directory = prepare_run_folder(plan, out, force=force, more=capture_files(capture))
     console, fabric = options.console(), plan.blueprint.fabric
     console.print(f"Back end: {choice.name} ({choice.reason})")
     console.print(
@@ -51,6 +53,9 @@ def run(
         result = run_plan(plan, RunOptions(choice.name, slowdown, capture, directory, [listener]))
     console.print()
     print_summary(console, result)
+    if (repeat := scenario_in(directory)).name != SCENARIO:
+        command = f"octoplane run {options.shell_word(repeat)}"
+        console.print(f"{SCENARIO} is kept as it was. Repeat this run: {command}", soft_wrap=True)
     console.print(f"Report: {directory / REPORT}", soft_wrap=True)
     return 0 if result["ok"] else 1
 

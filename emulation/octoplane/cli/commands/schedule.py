@@ -72,7 +72,7 @@ def schedule(
     switching = Switching(read_named("--reconfig", parse_reconfig_ps, reconfig), share)
     timetable = make_timetable(read_demand(demand), algorithm, rate_bps, switching, window_ps)
     if plot is not None:
-        plot_timetable(timetable, plot)
+        plot_timetable(timetable, plot, demand)
     if as_json:
         click.echo(json.dumps(timetable))
     else:

@@ -56,11 +56,9 @@ def sweep(
     \b
     octoplane sweep incast --set transport=mrc,roce --set workload.0.size=256KiB,1MiB
     """
-    from rich.progress import track
-
-    from octoplane.experiments.executors import run_locally, run_on_dask
     from octoplane.experiments.grid import read_axis
-    from octoplane.experiments.sweep import FILE_NAME, POINTS, Sweep
+    from octoplane.experiments.sweep import Sweep
+    from octoplane.experiments.sweep_folder import FILE_NAME, holds_a_sweep
     from octoplane.runtime.folder import prepare_folder
     from octoplane.scenario.plan import open_scenario
 
@@ -68,30 +66,41 @@ def sweep(
         raise click.UsageError("--jobs is for this machine; a Dask cluster has its own workers")
     document = open_scenario(scenario)
     grid = Sweep(document, [read_axis(text) for text in settings], seeds)
-    if out is None or not (out / POINTS).is_dir():
-        out = prepare_folder(out, f"sweep-{Path(document.name).stem}", force=force)
-    pending, console = grid.resume(out), options.console()
+    if out is None or not holds_a_sweep(out):
+        out = prepare_folder(out, f"sweep-{document.title}", force=force)
+    console = options.console()
+    try:
+        with grid.writing(out):
+            _run_pending(console, grid, out, jobs, scheduler)
+    except KeyboardInterrupt:
+        folder = options.shell_word(out)
+        click.echo(f"\nTo resume, run the same command with --out {folder}", err=True)
+        raise
+    _print_summary(console, grid)
+    console.print(f"Table: {out / FILE_NAME}", soft_wrap=True)
+    return 1 if any(record.error for record in grid.records.values()) else 0
+
+
+def _run_pending(
+    console: "Console", grid: "Sweep", out: Path, jobs: int | None, scheduler: str | None
+) -> None:
+    from rich.progress import track
+
+    from octoplane.experiments.executors import run_locally, run_on_dask
+
+    pending = grid.resume(out)
     console.print(f"{len(grid.points):,} runs, {len(grid.records):,} of them already in {out}")
     points = [grid.points[position] for position in pending]
     if scheduler and points:
         records = run_on_dask(points, scheduler)
     else:
         records = run_locally(points, jobs or len(os.sched_getaffinity(0)))
-    try:
-        with closing(records):
-            quiet = not console.is_terminal
-            for number, record in track(
-                records, "Running", len(points), console=console, transient=True, disable=quiet
-            ):
-                grid.keep(pending[number], record, out)
-    except KeyboardInterrupt:
-        click.echo(f"\nTo resume, run the same command with --out {out}", err=True)
-        raise
-    finally:
-        grid.save(out)
-    _print_summary(console, grid)
-    console.print(f"Table: {out / FILE_NAME}", soft_wrap=True)
-    return 1 if any(record.error for record in grid.records.values()) else 0
+    with closing(records):
+        quiet = not console.is_terminal
+        for number, record in track(
+            records, "Running", len(points), console=console, transient=True, disable=quiet
+        ):
+            grid.keep(pending[number], record, out)
 
 
 def _print_summary(console: "Console", grid: "Sweep") -> None:
@@ -104,7 +113,7 @@ def _print_summary(console: "Console", grid: "Sweep") -> None:
     keys = [axis.key for axis in grid.axes]
     rows = table(*keys, "Verified", *(titles[name] for name in shown), left=len(keys))
     rows.caption = "mean ± 95% confidence interval"
-    for cell, runs, errors, estimates in summaries:
+    for cell, runs, errors, estimates, _ in summaries:
         figures = (_interval(estimates.get(name)) for name in shown)
         rows.add_row(*cell.settings, f"{runs - len(errors)} of {runs}", *figures)
     console.print(rows)
@@ -114,7 +123,10 @@ def _print_summary(console: "Console", grid: "Sweep") -> None:
         for note in cell.variant.notes
     ):
         console.print(note, style="yellow")
-    for cell, _, errors, _ in summaries:
+    for cell, _, errors, _, warnings in summaries:
+        label = f"{cell.variant.label}: " if cell.variant.label else ""
+        for warning in warnings:
+            console.print(f"{label}{warning}", style="yellow")
         if errors:
             console.print(f"FAILED {cell.variant.label}: {errors[0]}", style="bold red")
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from octoctl.errors import InputError
+from octoctl.text import printable
 
 if TYPE_CHECKING:
     from octoctl.topology.fabric import Fabric
@@ -24,51 +24,44 @@ _MOST_NAMES = 8
     help="Its ending gives the format: .svg, .json (node-link), .clab.yml, .graphml or .dot. "
     "May be repeated. The default is an SVG named after SOURCE.",
 )
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--force", is_flag=True, help="Replace FILE if Octoplane wrote it.")
 def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
     """Draw a fabric, or export it.
 
     SOURCE is a scenario, the name of a bundled one, node-link JSON or a containerlab file.
     """
     from octoctl.topology.export import writer_for
-    from octoplane.runtime.folder import write_whole
+    from octoplane.runtime.single_file import replace_file, require_replaceable
     from octoplane.scenario.catalogue import find_scenario
 
     path = find_scenario(source)
     name = path.stem.removesuffix(".clab")
     writers = {out: writer_for(out.name) for out in outs or [Path(f"{name}.svg")]}
-    for out in writers:
-        if out.exists() and out.samefile(path):
-            raise InputError(f"{out} is the source; give --out another name")
-        if out.is_dir():
-            raise InputError(f"{out} is a folder")
-        if out.exists() and not force:
-            raise InputError(f"{out} exists; add --force to replace it")
-    fabric = _fabric_in(path)
+    fabric, inputs = _fabric_in(path)
+    contents = {out: writer(fabric, printable(name)).encode() for out, writer in writers.items()}
+    for out, content in contents.items():
+        require_replaceable(out, content, force=force, inputs=inputs)
     _describe(fabric)
-    for out, writer in writers.items():
-        text = writer(fabric, name)
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot make {out.parent}: {error.strerror}") from None
-        write_whole(out, text)
+    for out, content in contents.items():
+        replace_file(out, content)
         click.echo(f"Wrote {out}")
 
 
-def _fabric_in(path: Path) -> "Fabric":
+def _fabric_in(path: Path) -> tuple["Fabric", list[Path]]:
+    """Returns the fabric, and every file that its source names."""
     from octoplane.scenario.document import Document
     from octoplane.scenario.fabrics.graph import GraphSpec
+    from octoplane.scenario.inputs import input_paths
     from octoplane.scenario.model import Scenario
     from octoplane.scenario.topology_files.formats import is_topology, open_topology
     from octoplane.scenario.validation import validate
 
     if is_topology(open_topology(path)):
-        return GraphSpec(kind="graph", file=path.name).build(path.parent)
+        return GraphSpec(kind="graph", file=path.name).build(path.parent), [path]
     document = Document.read(path)
     scenario = validate(Scenario, document, {} if document.data is None else document.data)
     with document.blame("fabric"):
-        return scenario.fabric.build(document.directory)
+        return scenario.fabric.build(document.directory), input_paths(document)
 
 
 def _describe(fabric: "Fabric") -> None:

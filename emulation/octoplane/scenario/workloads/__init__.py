@@ -1,6 +1,8 @@
 """The entries of `workload:`."""
 
+import os
 import random
+import sys
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -25,17 +27,29 @@ class Setting:
     _files: set[Path] = field(default_factory=set)
     _folders: set[Path] = field(default_factory=set)
 
+    @property
+    def saves(self) -> list[str]:
+        return sorted(path.as_posix() for path in self._files)
+
     def claim_save(self, name: str) -> Path:
         """Either slash separates folders."""
         typed = PureWindowsPath(name)
         parts = typed.parts
         if typed.anchor or not parts or parts[0] == "~" or ".." in parts or "\0" in name:
             raise InputError(f"save: {name} must be a file name inside the output folder")
-        if any(len(part.encode()) > _LONGEST_NAME_BYTES for part in parts):
+        try:
+            longest = max(len(os.fsencode(part)) for part in parts)
+        except UnicodeError:
+            encoding = sys.getfilesystemencoding()
+            raise InputError(
+                f"save: {name} cannot name a file in this locale ({encoding}); set PYTHONUTF8=1"
+            ) from None
+        if longest > _LONGEST_NAME_BYTES:
             raise InputError(f"save: a name may have {_LONGEST_NAME_BYTES} bytes")
         path = Path(*parts)
         # An output is written under a hidden name, and renamed when it is whole.
-        own = parts[0].lower().removeprefix(".").removesuffix(".partial") in OWN_FILES
+        first = parts[0].lower().removesuffix(".partial")
+        own = first in OWN_FILES or first.removeprefix(".") in OWN_FILES
         if own or path in self._folders or not self._files.isdisjoint((path, *path.parents)):
             raise InputError(f"save: {name} would overwrite another output of this run")
         self._files.add(path)
@@ -49,6 +63,10 @@ class WorkloadSpec(Spec):
     @abstractmethod
     def needs(self, nics: int, directory: Path) -> Needs:
         """On a fabric of so many NICs, which may not be built yet."""
+
+    def check_files(self, directory: Path) -> None:
+        """Refuse a file that is not the one that the entry asks for. Unlike `build`, which a
+        live lab calls for every round, this is called once."""
 
     @abstractmethod
     def build(self, setting: Setting) -> Workload: ...
