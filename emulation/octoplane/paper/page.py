@@ -24,7 +24,7 @@ DATA = "paper.json"
 
 @contextmanager
 def open_page(directory: Path, experiments: Sequence[Experiment]) -> Iterator["Page"]:
-    """Makes room in the folder, and writes out each trial that changes a bundled scenario."""
+    """Makes room in the folder for a page of these experiments."""
     bundle = Bundle()
     scenarios = {
         trial_file_name(experiment.name, label): bundle.text(trial.document())
@@ -38,8 +38,6 @@ def open_page(directory: Path, experiments: Sequence[Experiment]) -> Iterator["P
     make_room(directory, Claim("paper", names, copies.present))
     with recording(directory, "paper", names):
         copies.write(directory)
-        for name, text in scenarios.items():
-            folder.write_whole(directory / name, text)
         yield Page(directory)
 
 
@@ -76,11 +74,13 @@ class Page:
         return rows
 
     def _scenario(self, experiment: Experiment, label: str) -> str:
-        """What `octoplane run` takes to repeat a trial."""
+        """What `octoplane run` takes to repeat a trial. A changed scenario is written out."""
         trial = experiment.trials[label]
         if not trial.changes:
             return f"paper/{trial.scenario}"
-        return trial_file_name(experiment.name, label)
+        name = trial_file_name(experiment.name, label)
+        folder.write_whole(self._directory / name, Bundle().text(trial.document()))
+        return name
 
     def _markdown(self) -> str:
         lines = ["| Experiment | Published | Ours | Why they differ |", "|---|---|---|---|"]
