@@ -267,3 +267,10 @@ def test_a_replay_never_runs_the_scenarios_plugins(tmp_path):
         scenario.write(f"transport: {{cc: '{tmp_path}/mine.py:Mine'}}\n")
     assert "plugins" in text_of(directory, 0)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_replay_reads_the_folders_own_copies(tmp_path):
+    (tmp_path / "data.bin").write_bytes(bytes(5000))
+    run(workload=[write(None, file=tmp_path / "data.bin")], directory=tmp_path / "run")
+    (tmp_path / "data.bin").unlink()
+    assert "-t0-1 → nic2" in text_of(tmp_path / "run", 0)

@@ -14,6 +14,8 @@ from octoplane.explain.pcapng import Sighting, read_capture
 from octoplane.runtime import folder
 from octoplane.runtime.event_log import read_events
 from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.scenario.bundle import INPUTS
+from octoplane.scenario.catalogue import scenario_in
 from octoplane.scenario.document import MOST_BYTES, Document
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan, make_plan
@@ -54,10 +56,11 @@ def replay(directory: Path, seed: int) -> Iterator[Sighting]:
 
 
 def _plan(directory: Path, seed: int) -> Plan:
-    path = directory / folder.SCENARIO
+    path, has_copies = scenario_in(directory), (directory / INPUTS).is_dir()
+    # A folder from the first release has no copies of the files that its scenario names.
+    base = directory.absolute() if has_copies else Path.cwd()
     try:
-        # The folder does not keep the files that were beside the scenario.
-        document = Document(read_text(path, MOST_BYTES), str(path), Path.cwd())
+        document = Document(read_text(path, MOST_BYTES), str(path), base)
         scenario = validate(Scenario, document, document.data or {})
     except InputError as error:
         raise CannotReplay(f"it cannot be replayed ({error})") from None
@@ -67,7 +70,8 @@ def _plan(directory: Path, seed: int) -> Plan:
     try:
         return make_plan(document, seed=seed)
     except InputError as error:
-        hint = "files that a scenario names are looked for in the current folder"
+        place = "the run's" if has_copies else "the current"
+        hint = f"files that a scenario names are looked for in {place} folder"
         raise CannotReplay(f"it cannot be replayed ({error}; {hint})") from None
 
 

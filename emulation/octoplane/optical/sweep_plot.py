@@ -35,7 +35,9 @@ def plot_sweep(figures: Figures, path: Path) -> None:
             axes.set_xticks(ticks, [f"{tick:,.7g}" for tick in ticks], size=8)
             axes.xaxis.set_minor_locator(NullLocator())
             axes.grid(alpha=0.3)
-    figure.suptitle(f"{figures['model']} on {figures['gpus']:,} GPUs: modelled, not measured")
+    heading = f"{figures['model']} on {figures['gpus']:,} GPUs: modelled, not measured"
+    caveat = "" if figures["ocs_bcube"]["buildable"] else ". This OCSBCube passes the port limit"
+    figure.suptitle(heading + caveat)
     handles = figure.axes[0].get_legend_handles_labels()
     figure.legend(*handles, loc="outside lower center", ncols=len(_STYLES), frameon=False)
     save_figure(figure, path)

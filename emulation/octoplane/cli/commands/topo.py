@@ -74,9 +74,13 @@ def _describe(fabric: "Fabric") -> None:
         click.echo(f"Tier {tier}: {_some([s for s in fabric.switches if tiers[s] == tier])}")
     if isinstance(fabric, GraphFabric):
         if renamed := [f"{host} = {nic}" for host, nic in fabric.nic_of.items() if host != nic]:
-            click.echo(f"Hosts: {_some(renamed)}")
+            counts = sorted({len(fabric.ports(nic)) for nic in fabric.nics})
+            ports = f"{' or '.join(map(str, counts))} port{'s' * (counts != [1])}"
+            click.echo(f"Hosts: {_some(renamed)} ({len(fabric.nics):,} hosts of {ports})")
         if fabric.left_out:
             click.echo(f"Left out: {', '.join(fabric.left_out)}")
+        for warning in fabric.warnings:
+            click.echo(f"Warning: {warning}", err=True)
 
 
 def _some(names: list[str]) -> str:

@@ -25,7 +25,7 @@ _MOST_ROUTED_CHIPS = 512
 def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json: bool) -> None:
     """A 3D torus: distances, all-to-all load, cubes and circuits."""
     from octoctl.sizing.torus import size_torus
-    from octoctl.torus.cubes import Cube
+    from octoctl.torus.cubes import MOST_CUBES, Cube
     from octoctl.torus.geometry import Torus, parse_shape
 
     sized = Torus(parse_shape(shape), twisted)
@@ -48,6 +48,8 @@ def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json
         "cube_edge": cube.edge,
         "cubes": cubes,
         "ocs": len(cube.switches),
+        "ports_used_per_ocs": 2 * cubes,
+        "buildable": cubes <= MOST_CUBES,
         "circuits": cubes * len(cube.switches),
     }
     if routes or ocs_down is not None:
