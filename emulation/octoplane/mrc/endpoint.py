@@ -171,6 +171,7 @@ class Endpoint(Timer, Receiver):
             self._notify(neighbour)
 
     def _notify(self, neighbour: Neighbour) -> None:
+        neighbour.peer.note_ports()
         for watcher in neighbour.watchers:
             watcher(self._nic.now_ps)
 

@@ -64,6 +64,19 @@ class EvSet:
                 states[ev.value] = ev.standing
         return dict(sorted(states.items()))
 
+    def prefer_alive(self, evs: list[Ev], since_ps: int, open_mask: int) -> list[Ev]:
+        """Those of one plane's `evs` that have delivered a packet sent after `since_ps`. That may
+        be none if another open plane has one; otherwise it is all."""
+        alive = [ev for ev in evs if ev.delivered_ps > since_ps]
+        elsewhere = open_mask & ~(1 << evs[0].plane)
+        if alive or any(
+            elsewhere >> ev.plane & 1 and ev.delivered_ps > since_ps
+            for others in self.active
+            for ev in others
+        ):
+            return alive
+        return evs
+
     def skip(self, ev: Ev, now: int, packet_ps: int, longest_ps: int, cause: str) -> None:
         if ev.standing is not EvState.GOOD:
             return

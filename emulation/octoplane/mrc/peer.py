@@ -20,11 +20,20 @@ class Peer:
         # The ports that its last port status message called unreachable.
         self.down_mask = 0
         self._rotation = 0
+        # When each plane last came back into `open_mask`.
+        self.reopened_ps = [0] * len(self.paths.counts)
+        self._last_open_mask = self.open_mask
 
     @property
     def open_mask(self) -> int:
         """The planes that have a path, and a usable port at both ends."""
         return self._planes & self._nic.usable_mask & ~self.down_mask
+
+    def note_ports(self) -> None:
+        opened, self._last_open_mask = self.open_mask & ~self._last_open_mask, self.open_mask
+        for plane in range(opened.bit_length()):
+            if opened >> plane & 1:
+                self.reopened_ps[plane] = self._nic.now_ps
 
     def is_open(self, ev: int) -> bool:
         plane = ev_plane(ev)

@@ -164,7 +164,7 @@ class Requester(Sender):
         if units >> formats.SACK_PENALTY_SHIFT & 0x7F:
             # Data overtakes queued headers, so only a NACK shows how far those have come.
             arrived_ps = min(arrived_ps, self._nacked_ps)
-            self._timers.on_backlog(now)
+            self._timers.on_backlog(now, bool(probe_reply))
         if (ev := self.evs.known.get(entropy)) is not None:
             self._reverse.prove(entropy)
             if ev.round_trip_ps:
@@ -257,7 +257,10 @@ class Requester(Sender):
             evs = [ev for ev in evs if ev is not lost.ev]
         policy = self._policy
         if isinstance(policy, Rotation):
-            return policy.choose(evs, now)
+            if lost is not None and lost.overdue:
+                # Losing this copy too would cost a timeout, so prefer a path that has shown life.
+                evs = self.evs.prefer_alive(evs, lost.sent_ps, self._open_mask)
+            return policy.choose(evs, now) if evs else None
         chosen = ask(policy, evs, now, self._refusals)
         self._refusals = 0 if chosen else self._refusals + 1
         return chosen
@@ -295,7 +298,7 @@ class Requester(Sender):
             return
         self._note("timeout", retry=self._timers.retries)
         for sent in self._board.in_flight():
-            if sent.state == IN_FLIGHT and now - sent.sent_ps >= self._timers.timeout_ps // 2:
+            if sent.state == IN_FLIGHT and self._timers.has_timed_out(sent, now):
                 self._lose(sent, "timeout", now)
                 self._retire(sent.ev, sent.sent_ps, "timeout", now)
         if not self._open_mask:
@@ -321,8 +324,10 @@ class Requester(Sender):
         self.congestion.on_loss(now, sent.cost, trimmed, self._inflight_bytes())
 
     def _retire(self, ev: Ev, lost_sent_ps: int, cause: str, now: int) -> None:
-        # A port that is known to be down explains the loss, and its EVs stay ready for it.
-        if not self._peer.is_open(ev.value) or not self.evs.retire(ev, lost_sent_ps, cause):
+        # A port that is or was down explains the loss, and its EVs stay ready for it.
+        if not self._peer.is_open(ev.value) or lost_sent_ps < self._peer.reopened_ps[ev.plane]:
+            return
+        if not self.evs.retire(ev, lost_sent_ps, cause):
             return
         self._nic.counters.evs_retired += 1
         self._update_open_mask()
@@ -331,6 +336,7 @@ class Requester(Sender):
         if ev.delivered_ps < lost_sent_ps:
             for sent in self._board.in_flight():
                 if sent.ev is ev:
+                    sent.overdue = True
                     self._resend_fast(sent, "EV retired", now)
 
     def _skip(self, ev: Ev, now: int, cause: str) -> None:

@@ -46,7 +46,9 @@ class RoundTrips:
         """The next header may wait twice as long as this one, since a burst of them drains in
         the order sent."""
         delay_ps = 2 * (rtt_ps - self.base_ps)
-        if delay_ps > self.trim_delay_ps or now >= self._trim_delay_ends_ps:
-            self.trim_delay_ps = max(0, delay_ps)
+        if now >= self._trim_delay_ends_ps:
+            self.trim_delay_ps = 0
+        if 2 * delay_ps > self.trim_delay_ps:
+            self.trim_delay_ps = max(self.trim_delay_ps, delay_ps)
             self._trim_delay_ends_ps = now + _PEAK_ROUND_TRIPS * rtt_ps
             self.reorder_ps = self._unseen_ps + max(self.delay_ps, self.trim_delay_ps)

@@ -25,7 +25,7 @@ class Transmission:
         self.sent_ps = sent_ps
         self.state = IN_FLIGHT
         self.attempt = self.nacks = 0
-        self.fast_resent = False
+        self.overdue = self.fast_resent = False
         self.cause = ""
 
 
@@ -111,6 +111,7 @@ class Scoreboard:
                 )
                 if not proven and late_ps < 2 * reorder_ps:
                     break
+                sent.overdue = True
                 found.append((sent, proven))
                 self._stalled.append(sent)
             watched.popleft()

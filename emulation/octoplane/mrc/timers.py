@@ -7,7 +7,7 @@ from typing import Final
 
 from octoplane.mrc.options import LONGEST_TIMEOUT_PS, UNLIMITED_RETRIES, MrcOptions
 from octoplane.mrc.round_trip import RoundTrips
-from octoplane.mrc.scoreboard import Scoreboard
+from octoplane.mrc.scoreboard import Scoreboard, Transmission
 
 # After this many probes with no answer, the silence may be a wide incast, which probes from
 # every sender would only prolong.
@@ -42,12 +42,14 @@ class Timers:
         self.unanswered_probes += 1
         self._probed_ps = now
 
-    def on_backlog(self, now: int) -> None:
-        """The peer says that headers are queueing, so wait as long again for those in flight."""
-        oldest = self._board.oldest()
+    def on_backlog(self, now: int, probed: bool) -> None:
+        """The peer says that headers are queueing, so packets in flight may be among them. If
+        it took a probe to hear that, wait as long again before the next."""
+        oldest = self._board.oldest_watched()
         if oldest is not None:
             self.retries = 0
-            self._patient_until_ps = now + now - oldest.sent_ps
+            waited_ps = now - oldest.sent_ps if probed else 0
+            self._patient_until_ps = max(self._patient_until_ps, now + waited_ps)
 
     def expire(self, now: int) -> bool:
         """Count a timeout. Returns whether another try is allowed."""
@@ -64,10 +66,14 @@ class Timers:
             or retries <= options.linear_retries + options.exponential_retries
         )
 
+    def has_timed_out(self, sent: Transmission, now: int) -> bool:
+        """Whether a timeout, which is for the oldest packet, covers this one too."""
+        return now - self._waiting_since_ps(sent) >= self.timeout_ps // 2
+
     def timeout_due_ps(self, now: int, ready: bool) -> int:
         oldest = self._board.oldest()
         if oldest is not None:
-            since_ps = max(oldest.sent_ps + self._round_trips.trim_delay_ps, self._patient_until_ps)
+            since_ps = self._waiting_since_ps(oldest)
         else:
             # A QP that only waits for its turn on a port has nothing to time out.
             since_ps = now if ready else self.heard_ps
@@ -90,3 +96,9 @@ class Timers:
         if self.unanswered_probes >= _PROMPT_PROBES:
             gap_ps = max(gap_ps, self._fan_in_ps)
         return max(due_ps, self._probed_ps + gap_ps, self._patient_until_ps)
+
+    def _waiting_since_ps(self, sent: Transmission) -> int:
+        """A packet that SACKs have not shown to be lost may be a header in a queue."""
+        if sent.overdue:
+            return sent.sent_ps
+        return max(sent.sent_ps + self._round_trips.trim_delay_ps, self._patient_until_ps)

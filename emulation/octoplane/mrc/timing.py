@@ -68,10 +68,11 @@ def path_profile(timing: Timing, options: MrcOptions) -> PathProfile:
 
 
 def _capacity_bps(survey: Survey, counts: Sequence[int]) -> int:
-    """A plane carries what its paths do together, up to the rate of the slower NIC port."""
+    """A plane carries the rate of the slower NIC port. Where paths differ, it carries no more
+    than they do together."""
     if not survey.by_ev:
         rates = survey.costs[0].rates_bps
-        return sum(min(rates[0], rates[-1], count * min(rates)) for count in counts)
+        return sum(min(rates[0], rates[-1]) for count in counts if count)
     planes: dict[int, int] = {}
     for ev, cost in survey.by_ev:
         plane, rates = ev_plane(ev), cost.rates_bps
