@@ -158,13 +158,13 @@ class Requester(Sender):
         probe_reply = first & formats.SACK_PROBE_REPLY
         if board.acknowledge(cack, base, bitmap, cack if probe_reply else cack + ack_offset):
             self._timers.on_progress(now)
-        self._timers.unanswered_probes = 0
+        backed_up = units >> formats.SACK_PENALTY_SHIFT & 0x7F != 0
+        self._timers.on_sack(now, backed_up, probe_reply != 0)
         rtt_ps = round_trips.measure(timestamp, now)
         arrived_ps = now - rtt_ps  # What was sent before this should have arrived too.
-        if units >> formats.SACK_PENALTY_SHIFT & 0x7F:
+        if backed_up:
             # Data overtakes queued headers, so only a NACK shows how far those have come.
             arrived_ps = min(arrived_ps, self._nacked_ps)
-            self._timers.on_backlog(now, bool(probe_reply))
         if (ev := self.evs.known.get(entropy)) is not None:
             self._reverse.prove(entropy)
             if ev.round_trip_ps:

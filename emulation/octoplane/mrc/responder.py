@@ -146,7 +146,12 @@ class Responder:
         if report:
             sack = self._sack(packet, seq - cack, timestamp)
             self._peer.send(reverse.choose(packet.ev, now), sack)
-            if now >= reverse.next_check_ps and reverse.packets_to_check <= 0:
+            # A probe's answer would only add to a backlog on the way here.
+            if (
+                reverse.packets_to_check <= 0
+                and now >= reverse.next_check_ps
+                and not self._backed_up()
+            ):
                 reverse.check(packet.ev, now, self._base_rtt_ps)
         if self._milestones:
             self._acknowledge(packet, now)
@@ -192,6 +197,9 @@ class Responder:
         probe_id, _, _, timestamp, _ = packet.read(formats.PROBE)
         self._repeat(packet, probe_id, timestamp, now)
 
+    def _backed_up(self) -> bool:
+        return self._nic.now_ps - self._backlog.seen_ps <= self._backlog_lapse_ps
+
     def _can_answer(self, packet: Packet, now: int) -> bool:
         """Whether the port that would carry a SACK is keeping up. On a slow way back, SACKs that
         nobody asked for would otherwise queue without end, in front of the NACKs."""
@@ -212,7 +220,6 @@ class Responder:
         arrivals = self._arrivals
         self._unreported_bytes = 0
         offset, bitmap = arrivals.next_bitmap()
-        backed_up = self._nic.now_ps - self._backlog.seen_ps <= self._backlog_lapse_ps
         return formats.sack(
             self._peer_qp,
             self._qp,
@@ -227,7 +234,7 @@ class Responder:
             timestamp,
             arrivals.held.bit_count(),
             (self._received_bytes + 255) >> 8,
-            _BACKLOG_PENALTY if backed_up and self._flow_control else 0,
+            _BACKLOG_PENALTY if self._flow_control and self._backed_up() else 0,
         )
 
     def _transport_ack(self) -> bytes:

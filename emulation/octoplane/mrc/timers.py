@@ -31,22 +31,24 @@ class Timers:
         # Timeouts since the peer last showed progress.
         self.retries = 0
         self.sent_ps = self.heard_ps = 0
-        self.unanswered_probes = 0
+        self._unanswered_probes = 0
+        self._peer_backed_up = False
         self._probed_ps = self._expired_ps = self._patient_until_ps = 0
 
     def on_progress(self, now: int) -> None:
-        self.retries = self.unanswered_probes = 0
+        self.retries = self._unanswered_probes = 0
         self.heard_ps = now
 
     def on_probe(self, now: int) -> None:
-        self.unanswered_probes += 1
+        self._unanswered_probes += 1
         self._probed_ps = now
 
-    def on_backlog(self, now: int, probed: bool) -> None:
-        """The peer says that headers are queueing, so packets in flight may be among them. If
-        it took a probe to hear that, wait as long again before the next."""
-        oldest = self._board.oldest_watched()
-        if oldest is not None:
+    def on_sack(self, now: int, backed_up: bool, probed: bool) -> None:
+        """With `backed_up`, the peer says that headers are queueing, so packets in flight may be
+        among them. If it took a probe to hear that, wait as long again before the next."""
+        self._unanswered_probes = 0
+        self._peer_backed_up = backed_up
+        if backed_up and (oldest := self._board.oldest_watched()) is not None:
             self.retries = 0
             waited_ps = now - oldest.sent_ps if probed else 0
             self._patient_until_ps = max(self._patient_until_ps, now + waited_ps)
@@ -54,7 +56,7 @@ class Timers:
     def expire(self, now: int) -> bool:
         """Count a timeout. Returns whether another try is allowed."""
         self.retries += 1
-        self.unanswered_probes = 0
+        self._unanswered_probes = 0
         self._expired_ps = now
         return self.allows(self.retries)
 
@@ -92,8 +94,10 @@ class Timers:
         else:
             due_ps = oldest.sent_ps + round_trips.reorder_ps + round_trips.tick_ps
             due_ps = max(due_ps, self.sent_ps + (round_trips.base_ps >> 2))
+        if self._peer_backed_up:
+            due_ps += self._fan_in_ps
         gap_ps = round_trips.base_ps >> 1 << self.retries
-        if self.unanswered_probes >= _PROMPT_PROBES:
+        if self._unanswered_probes >= _PROMPT_PROBES:
             gap_ps = max(gap_ps, self._fan_in_ps)
         return max(due_ps, self._probed_ps + gap_ps, self._patient_until_ps)
 
