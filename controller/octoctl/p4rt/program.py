@@ -15,6 +15,7 @@ _COMPILER = "p4c-bm2-ss"
 _JSON = "fabric.json"
 _P4INFO = "fabric.p4info.txtpb"
 _DIGEST = "sources.sha256"
+_SUFFIX_WARNING = ".txt format is being deprecated"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def compile_program(main: Path) -> Program:
     if compiler is None:
         raise InputError(f"compiling {main} needs p4c, and {_COMPILER} is not on PATH")
     with tempfile.TemporaryDirectory() as scratch:
-        bmv2_json, p4info = Path(scratch, _JSON), Path(scratch, _P4INFO)
+        # p4c before 1.2.4.8 rejects the suffix .txtpb. Later ones only warn about .txt.
+        bmv2_json, p4info = Path(scratch, _JSON), Path(scratch, "p4info.txt")
         outputs = ["-o", str(bmv2_json), "--p4runtime-files", str(p4info)]
         done = subprocess.run(
             [compiler, "--std", "p4-16", "-I", str(source_directory()), *outputs, main.name],
@@ -72,7 +74,8 @@ def compile_program(main: Path) -> Program:
             check=False,
         )
         if done.returncode:
-            raise InputError(f"p4c rejected {main}:\n{done.stderr.strip()}")
+            said = [line for line in done.stderr.splitlines() if _SUFFIX_WARNING not in line]
+            raise InputError(f"p4c rejected {main}:\n" + "\n".join(said).strip())
         document = _without_paths(json.loads(bmv2_json.read_text()))
         return Program(json.dumps(document, indent=1) + "\n", p4info.read_text())
 
