@@ -38,6 +38,7 @@ _SIGNATURES = {
     "device_set_entry": "piisiii>",
     "device_set_default": "piisii>",
     "device_read_counters": "piiip>",
+    "device_set_counters": "piiiuu>",
     "tap_open": "i>p",
     "tap_fd": "p>n",
     "tap_set_clock": "pid>",

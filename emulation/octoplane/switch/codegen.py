@@ -1,11 +1,11 @@
 """Turns p4c's BMv2 JSON into a C file that defines `pipeline` (see engine/c/pipeline.h)."""
 
-import json
 from collections.abc import Iterator
 
-from octoplane.switch.layout import Json, Layout, unsupported
+from octoplane.switch.expressions import constant
+from octoplane.switch.layout import STANDARD, Json, Layout, unsupported
 from octoplane.switch.parsing import Parsing
-from octoplane.switch.statements import Statements, constant
+from octoplane.switch.statements import Statements
 
 _ARGUMENTS = "state_t *state, packet_t *packet, phv_t *phv"
 _MATCH_KINDS = ("exact", "lpm", "ternary")
@@ -21,16 +21,15 @@ class _Generator:
         self._statements = Statements(layout)
 
     def lines(self) -> Iterator[str]:
-        parsing = Parsing(self._layout, self._statements)
-        if '["standard_metadata", "mcast_grp"]' in json.dumps(self._layout.document["actions"]):
-            raise unsupported("multicast")
+        parsing = Parsing(self._layout)
         yield '#include "pipeline.h"'
         yield from self._header_vector()
         yield from parsing.parser()
         yield from parsing.deparser()
         for number, action in self._layout.actions.items():
             yield f"static inline void action{number}({_ARGUMENTS}, const value_t *params) {{"
-            yield from (f"    {self._statements.primitive(call)}" for call in action["primitives"])
+            statements = Statements(self._layout, self._layout.parameter_bits(number))
+            yield from (f"    {statements.primitive(call)}" for call in action["primitives"])
             yield "}"
         for control in self._layout.document["pipelines"]:
             yield from self._control(control)
@@ -38,12 +37,12 @@ class _Generator:
         yield from self._description()
 
     def _header_vector(self) -> Iterator[str]:
-        yield "typedef struct { uint32_t start, bytes; } span_t;"
         yield "typedef struct {"
         fields = [field for header in self._layout.headers.values() for field in header.values()]
         for member, bits in sorted(fields, key=lambda field: -(field.bits or 64)):
             width = next((f"uint{n}_t" for n in (8, 16, 32, 64) if (bits or 0) <= n), "value_t")
-            yield f"    {width if bits else 'span_t'} {member};"
+            yield f"    {'span_t' if bits is None else width} {member};"
+        yield "    int32_t added_bytes; /* by setValid(), less those of setInvalid() */"
         yield "    bool exited;"
         yield "} phv_t;"
 
@@ -59,7 +58,7 @@ class _Generator:
             yield from (f"    {line}" for line in self._table(table, jumps))
         for branch in control["conditionals"]:
             yield f"node{nodes.index(branch['name'])}:"
-            condition = self._statements.expression(branch["expression"])
+            condition = self._statements.expressions.whole(branch["expression"], "a condition")
             yield f"    if ({condition}) {jumps[branch['true_next']]}"
             yield f"    {jumps[branch['false_next']]}"
         yield "}"
@@ -96,16 +95,18 @@ class _Generator:
     def _key_field(self, table: Json, field: Json) -> str:
         if field["match_type"] not in _MATCH_KINDS:
             raise unsupported(f"a {field['match_type']} match (table {table['name']})")
-        value = self._layout.field(*field["target"])[0]
+        # In a key, BMv2 reads the fields of an invalid header as zero.
+        header, name = field["target"]
+        value = f"({self._layout.valid(header)} ? {self._layout.field(header, name)[0]} : 0)"
         return value if field["mask"] is None else f"{value} & {constant(int(field['mask'], 16))}"
 
     def _entry_points(self) -> Iterator[str]:
         def put(**values: str) -> Iterator[str]:
             for name, value in values.items():
-                yield f"    {self._statements.assign(['standard_metadata', name], value)}"
+                yield f"    {self._statements.assign([STANDARD, name], value)}"
 
         def get(name: str) -> str:
-            return self._layout.field("standard_metadata", name)[0]
+            return self._layout.field(STANDARD, name)[0]
 
         yield "static void ingress(state_t *state, packet_t *packet, void *vector) {"
         yield "    phv_t *phv = memset(vector, 0, sizeof *phv);"
@@ -114,6 +115,7 @@ class _Generator:
             packet_length="packet->length",
             ingress_global_timestamp="packet->ingress_us",
             parser_error="parse(state, packet, phv)",
+            checksum_error="0",
         )
         yield "    apply_ingress(state, packet, phv);"
         yield f"    packet->egress_port = {get('egress_spec')};"
@@ -125,6 +127,8 @@ class _Generator:
         yield from put(
             egress_port="packet->egress_port",
             egress_spec="0",
+            instance_type="0",
+            packet_length="packet->length + phv->added_bytes",
             enq_timestamp="packet->ingress_us",
             enq_qdepth="packet->enq_depth",
             deq_timedelta="packet->egress_us - packet->ingress_us",

@@ -2,35 +2,41 @@
 
 import ctypes
 from array import array
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 
-from octoctl.errors import InputError, suggest
-from octoctl.p4rt.entry import Match, TableEntry
+from octoctl.p4rt.entry import EntryError, TableEntry
 from octoplane.engine.batch import address
 from octoplane.engine.build import SOURCES, load_library
 from octoplane.engine.core import Engine
+from octoplane.switch import tables
 from octoplane.switch.codegen import generate
-from octoplane.switch.layout import Json, Layout
+from octoplane.switch.layout import Cells, Layout, has_const_default
+from octoplane.switch.tables import NO_ACTION, Call, Key
 
-_Identity = tuple[str, tuple[Match, ...], int]
-_NO_ACTION = -1
+__all__ = ["Device", "EntryError", "Pipeline", "pipeline_for"]
 
-
-class EntryError(InputError):
-    """A refused table write. `code` is the name of the gRPC status that it maps to."""
-
-    def __init__(self, message: str, code: str = "INVALID_ARGUMENT") -> None:
-        super().__init__(message)
-        self.code = code
+_NOTHING = Call(NO_ACTION, b"")
 
 
 class Pipeline:
-    """A P4 program, generated, compiled and loaded."""
+    """A P4 program, generated, compiled and loaded, with the entries that its source gives."""
 
     def __init__(self, bmv2_json: str) -> None:
-        self.layout = Layout(bmv2_json)
-        files = {"pipeline.c": generate(self.layout), "pipeline.h": _header()}
+        self.layout = layout = Layout(bmv2_json)
+        files = {"pipeline.c": generate(layout), "pipeline.h": _header()}
+        defaults = [tables.initial_default(layout, table) for table in layout.all_tables.values()]
+        self.defaults = [
+            (entry, tables.pack_call(layout, entry) if entry.action else _NOTHING)
+            for entry in defaults
+            if entry.table in layout.table_numbers
+        ]
+        self.entries: dict[Key, tuple[TableEntry, Call]] = {}
+        for table in layout.tables:
+            for entry in tables.initial_entries(layout, table):
+                key, _ = tables.pack_entry(layout, entry)
+                if key in self.entries:
+                    raise EntryError(f"the P4 program gives two entries the key of {entry}")
+                self.entries[key] = entry, tables.pack_call(layout, entry)
         self._library = load_library("pipeline", files)
         self.address = ctypes.addressof(ctypes.c_char.in_dll(self._library, "pipeline"))
 
@@ -45,13 +51,14 @@ def pipeline_for(bmv2_json: str) -> Pipeline:
 
 
 class Device:
-    """It forwards nothing until a pipeline is loaded."""
+    """A switch. It forwards nothing until a pipeline is loaded."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.index: int = engine.c.engine_add_device(engine.handle)
         self._layout: Layout | None = None
-        self._entries: dict[_Identity, TableEntry] = {}
+        self._entries: dict[Key, TableEntry] = {}
+        self._defaults: dict[str, TableEntry] = {}  # only those written since the load
 
     @property
     def layout(self) -> Layout:
@@ -64,50 +71,67 @@ class Device:
         engine = self._engine
         engine.c.device_load(engine.handle, self.index, pipeline.address if pipeline else None)
         self._entries.clear()
+        self._defaults.clear()
         self._layout = pipeline.layout if pipeline else None
-        for number, table in enumerate(pipeline.layout.tables if pipeline else ()):
-            if default := table.get("default_entry"):
-                values = _pack([0] * 2 * len(table["key"]) + _numbers(default["action_data"]))
-                engine.c.device_set_default(
-                    engine.handle, self.index, number, values, len(values), default["action_id"]
-                )
-            for entry in _constant_entries(self.layout, table):
-                self.write(entry)
+        if pipeline is not None:
+            for entry, call in pipeline.defaults:
+                self._install_default(entry.table, call)
+            for key, (entry, call) in pipeline.entries.items():
+                self._install(key, call)
+                self._entries[key] = entry
 
     def flush(self) -> None:
         """Send everything that is queued, at once."""
         self._engine.c.device_flush(self._engine.handle, self.index)
 
     def write(self, entry: TableEntry, kind: str = "INSERT") -> None:
-        """`kind` is INSERT, MODIFY or DELETE."""
+        """`kind` is INSERT, MODIFY or DELETE. A MODIFY that names no action keeps the old one."""
         layout = self.layout
-        number = layout.table_numbers.get(entry.table)
-        if number is None:
-            hint = suggest(entry.table, layout.table_numbers)
-            raise EntryError(f"the P4 program has no table {entry.table}{hint}", "NOT_FOUND")
-        identity = (entry.table, entry.key, entry.priority)
-        if kind == "INSERT" and identity in self._entries:
-            raise EntryError("an entry with this key exists", "ALREADY_EXISTS")
-        if kind != "INSERT" and identity not in self._entries:
-            raise EntryError("no entry has this key", "NOT_FOUND")
-
-        values, priority, action = _encode(layout, entry, deleting=kind == "DELETE")
-        self._engine.c.device_set_entry(
-            self._engine.handle, self.index, number, values, len(values), priority, action
+        if "entries" in tables.find_table(layout, entry.table):
+            raise EntryError(f"the entries of {entry.table} are const", "PERMISSION_DENIED")
+        key, call = tables.pack_entry(
+            layout, entry._replace(action="") if kind == "DELETE" else entry
         )
-        if kind == "DELETE":
-            del self._entries[identity]
-        else:
-            self._entries[identity] = entry
+        old = self._entries.get(key)
+        if kind == "INSERT":
+            if call is None:
+                raise EntryError("a new entry needs an action")
+            if old is not None:
+                raise EntryError("an entry with this key exists", "ALREADY_EXISTS")
+        elif old is None:
+            raise EntryError("no entry has this key", "NOT_FOUND")
+        elif kind == "DELETE":
+            self._install(key, _NOTHING)
+            del self._entries[key]
+        elif call is None and (entry.metadata or entry.controller_metadata):
+            self._entries[key] = entry._replace(action=old.action, params=old.params)
+        if call is not None:
+            self._install(key, call)
+            self._entries[key] = entry
 
     def entries(self) -> list[TableEntry]:
         return list(self._entries.values())
 
+    def default(self, table: str) -> TableEntry:
+        """The entry that a table applies when no other matches."""
+        initial = tables.initial_default(self.layout, tables.find_table(self.layout, table))
+        return self._defaults.get(table, initial)
+
+    def write_default(self, entry: TableEntry) -> None:
+        """Change a table's default entry. One that names no action restores the source's."""
+        layout = self.layout
+        table = tables.find_table(layout, entry.table)
+        if has_const_default(table):
+            raise EntryError(f"the default action of {entry.table} is const", "PERMISSION_DENIED")
+        if not entry.action:
+            entry = tables.initial_default(layout, table)
+        call = tables.pack_call(layout, entry) if entry.action else _NOTHING
+        self._install_default(entry.table, call)
+        self._defaults[entry.table] = entry
+
     def counter(self, name: str, most_cells: int | None = None) -> list[tuple[int, int]]:
         """Packets and bytes, for every cell or the first few."""
-        if name not in self.layout.counters:
-            raise EntryError(f"the P4 program has no counter {name}", "NOT_FOUND")
-        first, size = self.layout.counters[name]
+        first, size = self.counter_cells(name)
         size = size if most_cells is None else min(size, most_cells)
         cells = array("q", bytes(16 * size))
         engine = self._engine
@@ -117,62 +141,33 @@ class Device:
     def read_counter(self, counter: str, cells: int) -> list[int]:
         return [packets for packets, _ in self.counter(counter, cells)]
 
+    def set_counter(self, name: str, index: int | None, packets: int, octets: int) -> None:
+        """Set one cell of a counter, or with no index all of them."""
+        engine = self._engine
+        first, size = self.counter_cells(name, index)
+        engine.c.device_set_counters(engine.handle, self.index, first, size, packets, octets)
 
-@lru_cache(maxsize=4096)  # The switches of a fabric have most of their entries in common.
-def _encode(layout: Layout, entry: TableEntry, *, deleting: bool) -> tuple[bytes, int, int]:
-    """Check an entry, and give its values, priority and action as c/table.c takes them."""
-    table = layout.tables[layout.table_numbers[entry.table]]
-    widths = layout.key_bits(table)
-    keys = _fitted([match.value for match in entry.key], widths, "key")
-    masks = [
-        (1 << bits) - 1 if match.mask is None else match.mask
-        for match, bits in zip(entry.key, widths, strict=True)
-    ]
-    if any(key & ~mask for key, mask in zip(keys, _fitted(masks, widths, "mask"), strict=True)):
-        raise EntryError("the key has bits set outside its mask")
-    # Among prefixes, the longest wins.
-    priority = entry.priority or sum(mask.bit_count() for mask in masks)
-    action, params = (_NO_ACTION, []) if deleting else _action(layout, table, entry)
-    return _pack(keys + masks + params), priority, action
+    def counter_cells(self, name: str, index: int | None = None) -> Cells:
+        """Where a counter lies, or one cell of it. Refuses a name or index that it lacks."""
+        if name not in self.layout.counters:
+            raise EntryError(f"the P4 program has no counter {name}", "NOT_FOUND")
+        cells = self.layout.counters[name]
+        if index is None:
+            return cells
+        if not 0 <= index < cells.size:
+            code = "INVALID_ARGUMENT" if index < 0 else "OUT_OF_RANGE"
+            raise EntryError(f"{name} has no cell {index}", code)
+        return Cells(cells.first + index, 1)
 
+    def _install(self, key: Key, call: Call) -> None:
+        engine, values = self._engine, key.packed + call.packed
+        engine.c.device_set_entry(
+            engine.handle, self.index, key.table, values, len(values), key.priority, call.action
+        )
 
-def _action(layout: Layout, table: Json, entry: TableEntry) -> tuple[int, list[int]]:
-    if entry.action not in table["actions"]:
-        raise EntryError(f"table {entry.table} has no action {entry.action or '(none given)'}")
-    action: int = table["action_ids"][table["actions"].index(entry.action)]
-    widths = [param["bitwidth"] for param in layout.actions[action]["runtime_data"]]
-    return action, _fitted(list(entry.params), widths, "parameter")
-
-
-def _fitted(values: list[int], widths: list[int], what: str) -> list[int]:
-    if len(values) != len(widths):
-        raise EntryError(f"{len(widths)} {what} values are needed, not {len(values)}")
-    for value, bits in zip(values, widths, strict=True):
-        if value >> bits:
-            raise EntryError(f"the {what} {value:#x} does not fit in {bits} bits")
-    return values
-
-
-def _constant_entries(layout: Layout, table: Json) -> Iterator[TableEntry]:
-    entries = table.get("entries", [])
-    for position, entry in enumerate(entries):
-        key = []
-        for match, bits in zip(entry["match_key"], layout.key_bits(table), strict=True):
-            mask = int(match["mask"], 16) if "mask" in match else None
-            if "prefix_length" in match:
-                mask = (1 << bits) - (1 << (bits - match["prefix_length"]))
-            key.append(Match(int(match["key"], 16) & (-1 if mask is None else mask), mask))
-        call = entry["action_entry"]
-        # In a ternary table the first entry of the source wins.
-        priority = len(entries) - position if table["match_type"] == "ternary" else 0
-        action = layout.actions[call["action_id"]]["name"]
-        params = tuple(_numbers(call["action_data"]))
-        yield TableEntry(table["name"], tuple(key), action, params, priority)
-
-
-def _numbers(hex_strings: list[str]) -> list[int]:
-    return [int(value, 16) for value in hex_strings]
-
-
-def _pack(values: Iterable[int]) -> bytes:
-    return b"".join([value.to_bytes(16, "little") for value in values])
+    def _install_default(self, table: str, call: Call) -> None:
+        engine, number = self._engine, self.layout.table_numbers[table]
+        values = tables.blank_key(self.layout.tables[number]) + call.packed
+        engine.c.device_set_default(
+            engine.handle, self.index, number, values, len(values), call.action
+        )

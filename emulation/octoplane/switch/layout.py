@@ -8,6 +8,7 @@ from octoctl.errors import InputError
 Json = dict[str, Any]
 
 MAX_FIELD_BITS = 128
+STANDARD = "standard_metadata"
 
 _ABSENT_FEATURES = {
     "header_stacks": "header stacks",
@@ -18,6 +19,8 @@ _ABSENT_FEATURES = {
     "learn_lists": "digests",
     "extern_instances": "extern objects",
 }
+# BMv2 gives meaning to any field that is, or has an alias, in one of these.
+_TARGET_HEADERS = ("intrinsic_metadata", "queueing_metadata")
 
 
 def unsupported(construct: str) -> InputError:
@@ -53,14 +56,14 @@ class Layout:
             name: _fields(f"h{number}", name, header_type)
             for number, (name, header_type) in enumerate(self.header_types.items())
         }
+        self._metadata = {header["name"] for header in document["headers"] if header["metadata"]}
         self.actions = {action["id"]: action for action in document["actions"]}
+        self.calculations = {each["name"]: each for each in document["calculations"]}
+        self.all_tables: dict[str, Json] = {
+            table["name"]: table for control in document["pipelines"] for table in control["tables"]
+        }
         # The keyless tables that p4c wraps statements in need no state.
-        self.tables: list[Json] = [
-            table
-            for pipeline in document["pipelines"]
-            for table in pipeline["tables"]
-            if table["key"] or not table.get("default_entry", {}).get("action_entry_const")
-        ]
+        self.tables = [t for t in self.all_tables.values() if t["key"] or not has_const_default(t)]
         self.table_numbers = {table["name"]: number for number, table in enumerate(self.tables)}
         if any(counter["is_direct"] for counter in document["counter_arrays"]):
             raise unsupported("direct counters")
@@ -68,6 +71,8 @@ class Layout:
         self.registers = _cells(document["register_arrays"])
         self.register_bits = {r["name"]: r["bitwidth"] for r in document["register_arrays"]}
         self.errors: dict[str, int] = dict(document["errors"])
+        self._check_widths()
+        self._check_target_fields()
 
     def field(self, header: str, name: str) -> tuple[str, int]:
         """A fixed-width field as a C lvalue, and its width."""
@@ -77,13 +82,54 @@ class Layout:
         return f"phv->{member}", bits
 
     def valid(self, header: str) -> str:
-        return self.field(header, "$valid$")[0]
+        """C for whether a header is valid, which metadata always is."""
+        return "1" if header in self._metadata else self.field(header, "$valid$")[0]
+
+    def fixed_bytes(self, header: str) -> int:
+        """A header's length on the wire without its varbit."""
+        fields = self.headers[header]
+        return sum(fields[name].bits or 0 for name in fields if name != "$valid$") // 8
+
+    def header_bytes(self, header: str) -> str:
+        """C for a header's present length on the wire."""
+        varbits = (
+            f"phv->{f.member}.bytes" for f in self.headers[header].values() if f.bits is None
+        )
+        return " + ".join([str(self.fixed_bytes(header)), *varbits])
 
     def key_bits(self, table: Json) -> list[int]:
         return [self.field(*key["target"])[1] for key in table["key"]]
 
+    def parameter_bits(self, action: int) -> list[int]:
+        return [parameter["bitwidth"] for parameter in self.actions[action]["runtime_data"]]
+
+    def _check_widths(self) -> None:
+        for name, bits in self.register_bits.items():
+            if bits > MAX_FIELD_BITS:
+                raise unsupported(f"{name}, a register of more than {MAX_FIELD_BITS} bits")
+        for number, action in self.actions.items():
+            if max(self.parameter_bits(number), default=0) > MAX_FIELD_BITS:
+                raise unsupported(
+                    f"a parameter of more than {MAX_FIELD_BITS} bits (action {action['name']})"
+                )
+
+    def _check_target_fields(self) -> None:
+        for header in _TARGET_HEADERS:
+            if header in self.headers:
+                raise unsupported(f"a header named {header}")
+        for alias, target in self.document.get("field_aliases", ()):
+            header, _, name = alias.partition(".")
+            if header in (*_TARGET_HEADERS, STANDARD) and target != [STANDARD, name]:
+                raise unsupported(f"the alias {alias} for {'.'.join(target)}")
+
+
+def has_const_default(table: Json) -> bool:
+    return bool(table.get("default_entry", {}).get("action_entry_const"))
+
 
 def _fields(prefix: str, header: str, header_type: Json) -> dict[str, Field]:
+    if "length_exp" in header_type:
+        raise unsupported(f"{header}, a header that gives its own length")
     fields = {"$valid$": Field(f"{prefix}_valid", 1)}
     for number, (name, bits, *signed) in enumerate(header_type["fields"]):
         if any(signed):

@@ -1,48 +1,32 @@
-"""BMv2's expressions and primitives, as C.
+"""BMv2's primitives, as C."""
 
-Every value is an unsigned 128-bit integer. BMv2 computes without bounds and p4c masks each
-result to its width, so arithmetic that wraps at 128 bits gives the same answers.
-"""
+from collections.abc import Sequence
 
-from octoplane.switch.layout import MAX_FIELD_BITS, Json, Layout, unsupported
+from octoplane.switch.expressions import Expressions, mask
+from octoplane.switch.layout import STANDARD, Json, Layout, unsupported
 
-_INFIX = {op: op for op in ("+", "-", "*", "&", "|", "^", "==", "!=", "<", "<=", ">", ">=")}
-_INFIX |= {"and": "&&", "or": "||"}
-_PREFIX = {"not": "!", "~": "~", "-": "-", "d2b": "!!", "b2d": "(value_t)"}
-_SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
+# BMv2 narrows these operands to a C++ integer.
+_INDEX_BITS = 32
+_RANGE_BITS = 64
 
-
-def constant(value: int) -> str:
-    value &= (1 << MAX_FIELD_BITS) - 1
-    high, low = divmod(value, 1 << 64)
-    return f"((value_t){high:#x}u << 64 | {low:#x}u)" if high else f"(value_t){low:#x}u"
-
-
-def mask(bits: int) -> str:
-    return constant((1 << bits) - 1)
+# What a P4 programmer wrote, where p4c's name for it does not say.
+_SOURCE_NAMES = {
+    "_jump": "a branch or loop inside an action",
+    "_jump_if_zero": "a branch or loop inside an action",
+    "assign_VL": "an assignment to a varbit field",
+}
 
 
 class Statements:
-    def __init__(self, layout: Layout) -> None:
+    """Translates the statements of one action, or of code that has no parameters."""
+
+    def __init__(self, layout: Layout, parameter_bits: Sequence[int] = ()) -> None:
         self._layout = layout
+        self.expressions = Expressions(layout, parameter_bits)
 
-    def expression(self, node: Json) -> str:
-        if "op" in node:
-            return self._operation(node)
-        kind, value = node["type"], node["value"]
-        if kind == "expression":
-            return self.expression(value)
-        if kind == "field":
-            return f"(value_t){self._layout.field(*value)[0]}"
-        if kind == "hexstr":
-            return constant(int(value, 16))
-        if kind == "bool":
-            return str(int(value))
-        if kind in ("runtime_data", "local"):
-            return f"params[{value}]"
-        raise unsupported(f"an operand of type {kind}")
-
-    def assign(self, target: list[str], value: str) -> str:
+    def assign(self, target: Sequence[str], value: str) -> str:
+        if tuple(target) == (STANDARD, "mcast_grp"):
+            raise unsupported("multicast")
         lvalue, bits = self._layout.field(*target)
         return f"{lvalue} = ({value}) & {mask(bits)};"
 
@@ -50,83 +34,86 @@ class Statements:
         """One statement of an action or a parser state."""
         layout, op, args = self._layout, call["op"], call["parameters"]
         names = [argument.get("value") for argument in args]
+        low_bits, whole = self.expressions.low_bits, self.expressions.whole
 
-        def operand(index: int) -> str:
-            return self.expression(args[index])
+        def store(value: str) -> str:
+            if args[0]["type"] != "field":
+                raise unsupported(f"an assignment to an operand of type {args[0]['type']}")
+            return self.assign(names[0], value)
 
-        if op in ("assign", "set") and args[0]["type"] == "field":
-            return self.assign(names[0], operand(1))
-        if op in ("add_header", "remove_header"):
-            return self._set_validity(names[0], valid=op == "add_header")
+        if op in ("assign", "set"):
+            return store(low_bits(args[1]))
+        if op == "add_header":
+            return self._add_header(names[0])
+        if op == "remove_header":
+            flag, length = layout.valid(names[0]), layout.header_bytes(names[0])
+            return f"if ({flag}) {{ {flag} = 0; phv->added_bytes -= {length}; }}"
         if op == "assign_header":
-            pairs = zip(*(layout.headers[name].values() for name in names), strict=True)
-            return " ".join(f"phv->{to.member} = phv->{source.member};" for to, source in pairs)
+            return self._copy_header(*names)
         if op == "mark_to_drop":
-            return self.assign(["standard_metadata", "egress_spec"], "DROP_PORT")
+            # The argument may be a copy of the standard metadata, and then nothing is dropped.
+            group = layout.field(names[0], "mcast_grp")[0]
+            return f"{self.assign([names[0], 'egress_spec'], 'DROP_PORT')} {group} = 0;"
         if op == "exit":
-            return "phv->exited = true; return;"
+            return "phv->exited = true;"  # BMv2 runs the rest of the action.
         if op == "truncate":
-            return f"if ({operand(0)} < packet->truncate) packet->truncate = {operand(0)};"
+            length = whole(args[0], "a length to truncate to", _RANGE_BITS)
+            return f"if ({length} < packet->truncate) packet->truncate = {length};"
         if op == "modify_field_rng_uniform":
-            low, high = operand(1), operand(2)
+            low, high = (whole(arg, "a bound of random", _RANGE_BITS) for arg in args[1:])
             draw = f"{low} + next_random(&state->random) % ({high} - {low} + 1)"
-            return f"if ({low} <= {high}) {self.assign(names[0], draw)}"
+            return f"if ({low} <= {high}) {store(draw)}"
         if op == "modify_field_with_hash_based_offset":
-            base, span = operand(1), operand(3)
-            offset = f"({span} ? {self._hash(names[2])} % {span} : 0)"
-            return self.assign(names[0], f"{base} + {offset}")
+            base, span = (whole(args[n], "a hash's base or max", _RANGE_BITS) for n in (1, 3))
+            return store(f"(uint64_t)({base} + ({span} ? {self._hash(names[2])} % {span} : 0))")
         if op == "count":
-            first, size = layout.counters[names[0]]
-            cell = f"state->counters[{first} + (uint32_t){operand(1)}]"
-            return f"if ({operand(1)} < {size}) {cell}.packets++, {cell}.bytes += packet->length;"
+            guard, cell = self._cell("counters", names[0], args[1])
+            return f"{guard} {cell}.packets++, {cell}.bytes += packet->length;"
         if op == "register_read":
-            guard, cell = self._register(names[1], operand(2))
-            return f"{guard} {self.assign(names[0], cell)}"
+            guard, cell = self._cell("registers", names[1], args[2])
+            return f"{guard} {store(cell)}"
         if op == "register_write":
-            guard, cell = self._register(names[0], operand(1))
-            return f"{guard} {cell} = {operand(2)} & {mask(layout.register_bits[names[0]])};"
-        raise unsupported(f"the primitive {op}")
+            guard, cell = self._cell("registers", names[0], args[1])
+            return f"{guard} {cell} = {low_bits(args[2])} & {mask(layout.register_bits[names[0]])};"
+        raise unsupported(_SOURCE_NAMES.get(op, f"the primitive {op}"))
 
     def _hash(self, name: str) -> str:
         layout = self._layout
-        calculation = next(c for c in layout.document["calculations"] if c["name"] == name)
+        calculation = layout.calculations[name]
         if calculation["algo"] != "crc32":
             raise unsupported(f"the hash algorithm {calculation['algo']}")
-        metadata = {header["name"] for header in layout.document["headers"] if header["metadata"]}
         crc = "UINT32_MAX"
         for part in calculation["input"]:
             if part["type"] != "field" or layout.field(*part["value"])[1] % 8:
                 raise unsupported("a hash of anything but fields of whole bytes")
-            header = part["value"][0]
             value, bits = layout.field(*part["value"])
             # BMv2 leaves out the fields of an invalid header.
-            valid = "1" if header in metadata else layout.valid(header)
-            crc = f"crc32_field({crc}, {value}, {valid} * {bits // 8})"
+            crc = f"crc32_field({crc}, {value}, {layout.valid(part['value'][0])} * {bits // 8})"
         return f"(value_t)(uint32_t)~{crc}"
 
-    def _register(self, name: str, index: str) -> tuple[str, str]:
-        first, size = self._layout.registers[name]
-        return f"if ({index} < {size})", f"state->registers[{first} + (uint32_t){index}]"
+    def _cell(self, kind: str, name: str, index: Json) -> tuple[str, str]:
+        """The bounds check for one cell of a counter or register array, and the cell."""
+        layout = self._layout
+        first, size = (layout.counters if kind == "counters" else layout.registers)[name]
+        position = self.expressions.whole(index, f"an index into {name}", _INDEX_BITS)
+        return f"if ({position} < {size})", f"state->{kind}[{first} + (uint32_t){position}]"
 
-    def _set_validity(self, header: str, *, valid: bool) -> str:
-        flag = self._layout.valid(header)
-        if not valid:
-            return f"{flag} = 0;"
-        fields = self._layout.headers[header].values()
-        cleared = " ".join(f"phv->{field.member} = 0;" for field in fields if field.bits)
-        return f"if (!{flag}) {{ {cleared} {flag} = 1; }}"
+    def _add_header(self, header: str) -> str:
+        """Every field becomes zero, but a varbit keeps its length."""
+        layout = self._layout
+        cleared = " ".join(
+            f"phv->{member}.start = ALL_ZEROS;" if bits is None else f"phv->{member} = 0;"
+            for member, bits in layout.headers[header].values()
+        )
+        flag, length = layout.valid(header), layout.header_bytes(header)
+        return f"if (!{flag}) {{ {cleared} {flag} = 1; phv->added_bytes += {length}; }}"
 
-    def _operation(self, node: Json) -> str:
-        op = node["op"]
-        if op == "valid":
-            return self._layout.valid(node["right"]["value"])
-        if node.get("left") is None and op in _PREFIX:
-            return f"({_PREFIX[op]}{self.expression(node['right'])})"
-        if op not in _INFIX and op not in _SHIFTS and op != "?":
-            raise unsupported(f"the operator {op}")
-        left, right = self.expression(node["left"]), self.expression(node["right"])
-        if op == "?":
-            return f"({self.expression(node['cond'])} ? {left} : {right})"
-        if op in _SHIFTS:
-            return f"{_SHIFTS[op]}({left}, {right})"
-        return f"({left} {_INFIX[op]} {right})"
+    def _copy_header(self, target: str, source: str) -> str:
+        """An invalid header passes on only its invalidity. BMv2's packet_length ignores a copy."""
+        layout = self._layout
+        if target == STANDARD:
+            raise unsupported("an assignment to the whole of the standard metadata")
+        pairs = zip(layout.headers[target].values(), layout.headers[source].values(), strict=True)
+        copies = " ".join(f"phv->{to.member} = phv->{field.member};" for to, field in pairs)
+        flag = layout.field(target, "$valid$")[0]
+        return f"if ({layout.valid(source)}) {{ {copies} }} else {flag} = 0;"

@@ -30,6 +30,13 @@ typedef struct {
     uint64_t packets, bytes;
 } count_t;
 
+/* A varbit field: the bytes of the frame that it was read from, or as many zeros. */
+typedef struct {
+    uint32_t start, bytes;
+} span_t;
+
+#define ALL_ZEROS UINT32_MAX /* as a span's start */
+
 /* All that a switch loses in a reboot. */
 typedef struct {
     table_t *tables;
@@ -125,6 +132,11 @@ static inline __attribute__((always_inline)) void put_bits(uint8_t *data, unsign
         *byte = skip ? *byte | bits : bits;
         done += take;
     }
+}
+
+static inline void put_span(uint8_t *data, const uint8_t *frame, span_t span) {
+    if (span.start == ALL_ZEROS) memset(data, 0, span.bytes);
+    else memcpy(data, frame + span.start, span.bytes);
 }
 
 /* Feeds a big-endian field to a CRC-32, which starts as all ones and ends inverted. */

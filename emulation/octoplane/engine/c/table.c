@@ -1,4 +1,4 @@
-/* Changes to a switch's match-action tables. Python has checked them against the program. */
+/* Changes to a switch's tables and counters. Python has checked them against the program. */
 #include "engine.h"
 
 static void entry_free(engine_t *engine, entry_t *entry) {
@@ -21,7 +21,8 @@ static entry_t *entry_new(engine_t *engine, const uint8_t *values, int64_t bytes
     return entry;
 }
 
-/* Removes the entry with this key and priority, if any; then, unless `action` is -1, adds it. */
+/* Adds or replaces the entry with this key and priority, or removes it if `action` is -1.
+ * Among equal priorities the oldest entry wins, and one that is replaced keeps its place. */
 API void device_set_entry(engine_t *engine, int64_t device, int64_t index, const uint8_t *values,
                           int64_t bytes, int64_t priority, int64_t action) {
     engine_enter(engine);
@@ -34,9 +35,9 @@ API void device_set_entry(engine_t *engine, int64_t device, int64_t index, const
             !memcmp(old->key, entry->key, 2 * table->fields * sizeof(value_t))) {
             *link = old->next;
             entry_free(engine, old);
-        } else {
-            link = &old->next;
+            break;
         }
+        link = &old->next;
     }
     if (action < 0) {
         entry_free(engine, entry);
@@ -53,5 +54,13 @@ API void device_set_default(engine_t *engine, int64_t device, int64_t index, con
     table_t *table = &engine->devices.items[device]->state.tables[index];
     entry_free(engine, table->fallback);
     table->fallback = entry_new(engine, values, bytes, 0, action);
+    engine_leave(engine);
+}
+
+API void device_set_counters(engine_t *engine, int64_t device, int64_t first, int64_t count,
+                             uint64_t packets, uint64_t bytes) {
+    engine_enter(engine);
+    count_t *cells = engine->devices.items[device]->state.counters + first;
+    for (int64_t i = 0; i < count; i++) cells[i] = (count_t){packets, bytes};
     engine_leave(engine);
 }
