@@ -5,20 +5,14 @@ import pytest
 from octoctl.errors import LabError
 from octoctl.p4rt.program import load_compiled
 from octoctl.p4rt.session import Session
-from octoplane.switch.server import Target, serve
-from tests.switch.bench import Bench
+from tests.switch.client import DEVICE
 from tests.switch.corpus import ENTRIES, NEXT, OWN, frame
 
 
 @pytest.fixture
-def switch():
-    bench = Bench(entries=[])
-    target = Target(bench.device)
-    target.wipe()
-    server, port = serve({7: target}, "127.0.0.1:0")
-    with Session("p0-t0-0", f"127.0.0.1:{port}", 7, load_compiled()) as session:
-        yield bench, session, target
-    server.stop(None).wait()
+def switch(served):
+    with Session("p0-t0-0", served.address, DEVICE, load_compiled()) as session:
+        yield served.bench, session, served.target
 
 
 def test_entries_written_forward_and_can_be_read_changed_and_deleted(switch):
@@ -44,6 +38,24 @@ def test_a_rejected_write_names_switch_table_entry_and_reason(switch):
         session.write(ENTRIES[::-1])
     with pytest.raises(LabError, match="0x200 does not fit in 9 bits"):
         session.write([ENTRIES[1]._replace(params=(512, 0))], "MODIFY")
+
+
+def test_a_refused_read_names_its_reason(switch):
+    _, session, _ = switch
+    session.push_pipeline()
+    with pytest.raises(LabError, match="p0-t0-0 refused a read: drops has no cell"):
+        session.read_counter("drops", 20)
+
+
+def test_a_session_in_its_own_role_leaves_a_users_client_primary(served):
+    user = served.join(1)
+    assert user.hears() == ("OK", 1)
+    program = load_compiled()
+    with Session("s", served.address, DEVICE, program, election_id=(2, 0), role="lab") as session:
+        session.push_pipeline()
+        session.write(ENTRIES)
+    assert user.write() == []
+    assert user.leave() == []
 
 
 def test_a_wiped_switch_has_no_pipeline(switch):

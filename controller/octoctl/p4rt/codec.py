@@ -8,12 +8,13 @@ from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2
 
 from octoctl.errors import InputError, suggest
-from octoctl.p4rt.entry import Match, TableEntry
+from octoctl.p4rt.entry import EntryError, Match, TableEntry
 
 _KINDS = {
     p4info_pb2.MatchField.EXACT: "exact",
     p4info_pb2.MatchField.LPM: "lpm",
     p4info_pb2.MatchField.TERNARY: "ternary",
+    p4info_pb2.MatchField.OPTIONAL: "optional",
 }
 
 
@@ -42,16 +43,24 @@ class Codec:
             raise InputError(f"the P4 program has no {kind} {name_or_id}{hint}")
         return known[name_or_id]
 
-    def encode(self, entry: TableEntry) -> Any:
+    def encode(self, entry: TableEntry, *, default: bool = False) -> Any:
+        """With `default`, the message is for the table's default entry, which has no key."""
         table, action = self.find("table", entry.table), self.find("action", entry.action)
-        if len(entry.key) != len(table.match_fields) or len(entry.params) != len(action.params):
+        fields = () if default else table.match_fields
+        if len(entry.key) != len(fields) or len(entry.params) != len(action.params):
             raise InputError(f"{entry} does not fit the P4 program's key and parameters")
-        message = p4runtime_pb2.TableEntry(table_id=table.preamble.id, priority=entry.priority)
-        for field, (value, mask) in zip(table.match_fields, entry.key, strict=True):
+        message = p4runtime_pb2.TableEntry(
+            table_id=table.preamble.id,
+            priority=entry.priority,
+            is_default_action=default,
+            metadata=entry.metadata,
+            controller_metadata=entry.controller_metadata,
+        )
+        for field, (value, mask) in zip(fields, entry.key, strict=True):
             if mask == 0:
                 continue  # P4Runtime writes "any value" by leaving the field out.
             match = message.match.add(field_id=field.id)
-            kind = _KINDS[field.match_type]
+            kind = _kind(field)
             getattr(match, kind).value = _to_bytes(value)
             bits = (1 << field.bitwidth) - 1 if mask is None else mask
             if kind == "lpm":
@@ -64,39 +73,79 @@ class Codec:
         return message
 
     def decode(self, message: Any) -> TableEntry:
-        """An entry with no action, as in a delete, decodes with an empty action name."""
+        """An entry with no action decodes with an empty action name, and a default with no key."""
+        table = self.find("table", message.table_id)
+        if message.is_default_action and (message.match or message.priority):
+            raise InputError("a default entry has no key and no priority")
+        key = () if message.is_default_action else self.decode_key(message)
+        action, params = self._decode_action(message.action)
+        notes = message.metadata, message.controller_metadata
+        return TableEntry(table.preamble.name, key, action, params, message.priority, *notes)
+
+    def decode_key(self, message: Any) -> tuple[Match, ...]:
         table = self.find("table", message.table_id)
         given = {match.field_id: match for match in message.match}
-        key = tuple(_decode_match(field, given.get(field.id)) for field in table.match_fields)
-        call = message.action.action
-        if not call.action_id:
-            return TableEntry(table.preamble.name, key, "", (), message.priority)
+        if unknown := given.keys() - {field.id for field in table.match_fields}:
+            raise InputError(f"table {table.preamble.name} has no key field with id {min(unknown)}")
+        if len(given) < len(message.match):
+            raise InputError("a key field is given twice")
+        return tuple(_decode_match(field, given.get(field.id)) for field in table.match_fields)
+
+    def _decode_action(self, message: Any) -> tuple[str, tuple[int, ...]]:
+        kind = message.WhichOneof("type")
+        if kind is None:
+            return "", ()
+        if kind != "action":
+            raise InputError(f"the table has no action profile, so it takes no {kind}")
+        call = message.action
         action = self.find("action", call.action_id)
-        values = {param.param_id: _to_int(param.value) for param in call.params}
-        if values.keys() != {param.id for param in action.params}:
-            raise InputError(f"{action.preamble.name} takes {len(action.params)} parameters")
-        params = tuple(values[param.id] for param in action.params)
-        return TableEntry(table.preamble.name, key, action.preamble.name, params, message.priority)
+        if sorted(param.param_id for param in call.params) != sorted(p.id for p in action.params):
+            names = ", ".join(param.name for param in action.params) or "none"
+            raise InputError(f"{action.preamble.name} takes each of its parameters once: {names}")
+        values = {param.param_id: param.value for param in call.params}
+        params = tuple(_to_int(values[param.id], param) for param in action.params)
+        return action.preamble.name, params
+
+
+def _kind(field: Any) -> str:
+    if field.match_type not in _KINDS:
+        raise EntryError(f"key field {field.name} has an unsupported match kind", "UNIMPLEMENTED")
+    return _KINDS[field.match_type]
 
 
 def _decode_match(field: Any, match: Any) -> Match:
-    kind = _KINDS.get(field.match_type)
+    kind = _kind(field)
     if match is None and kind != "exact":
         return Match(0, 0)
     if match is None or match.WhichOneof("field_match_type") != kind:
         raise InputError(f"key field {field.name} needs a match of kind {kind}")
-    value = _to_int(getattr(match, str(kind)).value)
+    value = _to_int(getattr(match, kind).value, field)
+    if kind == "exact":
+        return Match(value)
+    mask = (1 << field.bitwidth) - 1
     if kind == "lpm":
         length = match.lpm.prefix_len
         if not 0 <= length <= field.bitwidth:
             raise InputError(f"key field {field.name} cannot have a prefix of {length} bits")
-        return Match(value, ((1 << length) - 1) << (field.bitwidth - length))
-    return Match(value, _to_int(match.ternary.mask) if kind == "ternary" else None)
+        mask ^= mask >> length
+    elif kind == "ternary":
+        mask = _to_int(match.ternary.mask, field)
+    if not mask:
+        raise InputError(f"key field {field.name} matches any value, so it must be left out")
+    if value & ~mask:
+        raise InputError(f"key field {field.name} has bits set outside its mask")
+    return Match(value, mask)
 
 
 def _to_bytes(value: int) -> bytes:
     return value.to_bytes(max(1, (value.bit_length() + 7) // 8), "big")
 
 
-def _to_int(value: bytes) -> int:
-    return int.from_bytes(value, "big")
+def _to_int(string: bytes, owner: Any) -> int:
+    """`owner` is the P4Info of the key field or parameter that the value is for."""
+    if not string:
+        raise InputError(f"{owner.name} has an empty value; zero is written as one zero byte")
+    value = int.from_bytes(string, "big")
+    if value >> owner.bitwidth:
+        raise InputError(f"{owner.name} {value:#x} does not fit in {owner.bitwidth} bits")
+    return value

@@ -35,7 +35,11 @@ class _Client(P4RuntimeClient):  # type: ignore[misc]
 
 
 class Session:
-    """Sessions are short, which leaves a user's own client free to become the primary."""
+    """One client of one switch. A switch elects a primary for each `role`; "" is the default.
+
+    BMv2 ignores roles, so sessions are short, which leaves a user's own client free to become
+    the primary there too.
+    """
 
     def __init__(
         self,
@@ -45,12 +49,19 @@ class Session:
         program: Program,
         *,
         election_id: tuple[int, int] = (0, 1),
+        role: str = "",
     ) -> None:
         self._switch = switch
         self._program = program
+        high, low = election_id
+        self._identity = {
+            "device_id": device_id,
+            "role": role,
+            "election_id": {"high": high, "low": low},
+        }
         self._codec = codec_for(program.p4info_text)
         with self._explained("the connection"):
-            self._client = _Client(device_id, address, election_id)
+            self._client = _Client(device_id, address, election_id, role or None)
 
     def __enter__(self) -> "Session":
         return self
@@ -60,9 +71,8 @@ class Session:
 
     def push_pipeline(self) -> None:
         request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
-            device_id=self._client.device_id, action="VERIFY_AND_COMMIT"
+            **self._identity, action="VERIFY_AND_COMMIT"
         )
-        request.election_id.high, request.election_id.low = self._client.election_id
         request.config.p4info.CopyFrom(self._codec.p4info)
         request.config.p4_device_config = self._program.bmv2_json.encode()
         with self._explained("the pipeline"):
@@ -70,8 +80,7 @@ class Session:
 
     def write(self, entries: Sequence[TableEntry], kind: str = "INSERT") -> None:
         """`kind` is INSERT, MODIFY or DELETE."""
-        request = p4runtime_pb2.WriteRequest(device_id=self._client.device_id)
-        request.election_id.high, request.election_id.low = self._client.election_id
+        request = p4runtime_pb2.WriteRequest(**self._identity)
         for entry in entries:
             request.updates.add(type=kind).entity.table_entry.CopyFrom(self._codec.encode(entry))
         with self._explained("a write"):
@@ -109,14 +118,15 @@ class Session:
         try:
             yield
         except grpc.RpcError as error:
-            cause = f"{error.code().name}, {error.details()}"
+            reasons = [outcome.message for outcome in _outcomes(error) if outcome.canonical_code]
+            cause = reasons[0] if reasons else f"{error.code().name}, {error.details()}"
             raise LabError(f"{self._switch} refused {what}: {cause}") from None
         except ConnectionError as error:
             raise LabError(f"{self._switch} refused {what}: {error}") from None
 
 
 def _outcomes(error: Any) -> list[Any]:
-    """What became of each update in a failed write."""
+    """What became of each part of a failed read or write."""
     details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
     packed = status_pb2.Status.FromString(details).details
     return [p4runtime_pb2.Error.FromString(outcome.value) for outcome in packed]

@@ -1,9 +1,10 @@
 """A P4Runtime server for native switches. One server holds them all, by device id."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from queue import SimpleQueue
 from typing import Any
 
 import grpc
@@ -11,30 +12,15 @@ from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 
 from octoctl.errors import InputError
-from octoctl.p4rt.codec import Codec
-from octoplane.switch.device import Device, EntryError, pipeline_for
+from octoctl.p4rt.entry import EntryError
+from octoplane.switch.arbitration import Client, Election, election_id
+from octoplane.switch.target import Target, verify
 
 _API_VERSION = "1.4.1"
-# Each open session holds one.
-_THREADS = 64
-
-_ElectionId = tuple[int, int]
-
-
-@dataclass
-class Target:
-    """A device and what P4Runtime keeps about it."""
-
-    device: Device
-    config: Any = None
-    codec: Codec | None = None
-    clients: set[_ElectionId] = field(default_factory=set)
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def wipe(self) -> None:
-        with self.lock:
-            self.device.load(None)
-            self.config = self.codec = None
+# Each open stream holds a thread, so the limit on streams leaves some for reads and writes.
+MAX_STREAMS = 256
+_THREADS = MAX_STREAMS + 16
+_ENTITIES_PER_RESPONSE = 1000  # A client takes 4 MB in one message.
 
 
 def serve(targets: Mapping[int, Target], address: str) -> tuple[Any, int]:
@@ -49,55 +35,48 @@ def serve(targets: Mapping[int, Target], address: str) -> tuple[Any, int]:
 class _Service(p4runtime_pb2_grpc.P4RuntimeServicer):  # type: ignore[misc]
     def __init__(self, targets: Mapping[int, Target]) -> None:
         self._targets = targets
+        self._streams = threading.Semaphore(MAX_STREAMS)
 
     def Capabilities(self, request: Any, context: Any) -> Any:
         return p4runtime_pb2.CapabilitiesResponse(p4runtime_api_version=_API_VERSION)
 
     def StreamChannel(self, requests: Iterator[Any], context: Any) -> Iterator[Any]:
-        joined: tuple[Target, _ElectionId] | None = None
-        try:
-            for request in requests:
-                if not request.HasField("arbitration"):
-                    context.abort(grpc.StatusCode.UNIMPLEMENTED, "only arbitration is streamed")
-                target = self._target(request.arbitration.device_id, context)
-                if joined is not None:
-                    joined[0].clients.discard(joined[1])
-                    joined = None
-                election = _election(request.arbitration)
-                if election in target.clients:
-                    context.abort(grpc.StatusCode.INVALID_ARGUMENT, "that election id is in use")
-                target.clients.add(election)
-                joined = (target, election)
-                reply = p4runtime_pb2.StreamMessageResponse(arbitration=request.arbitration)
-                primary = max(target.clients)
-                reply.arbitration.election_id.high, reply.arbitration.election_id.low = primary
-                if election != primary:
-                    reply.arbitration.status.code = code_pb2.ALREADY_EXISTS
-                yield reply
-        finally:
-            if joined is not None:
-                joined[0].clients.discard(joined[1])
+        with _refusals(context):
+            if not self._streams.acquire(blocking=False):
+                raise EntryError(f"{MAX_STREAMS} streams are open already", "RESOURCE_EXHAUSTED")
+            # Other clients' doings must reach this one while it is silent, so a second thread
+            # does the listening.
+            outbox: SimpleQueue[Any] = SimpleQueue()
+            threading.Thread(target=self._listen, args=(requests, outbox.put), daemon=True).start()
+            while (message := outbox.get()) is not None:
+                if isinstance(message, InputError):
+                    raise message
+                yield message
 
     def SetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
-        target = self._as_primary(request, context)
-        if request.action not in (request.VERIFY, request.VERIFY_AND_COMMIT):
-            context.abort(grpc.StatusCode.UNIMPLEMENTED, "use VERIFY or VERIFY_AND_COMMIT")
-        try:
-            pipeline = pipeline_for(request.config.p4_device_config.decode())
-        except (InputError, ValueError, KeyError, TypeError) as error:
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"unusable BMv2 JSON: {error}")
-        if request.action == request.VERIFY_AND_COMMIT:
-            with target.lock:
-                target.device.load(pipeline)
-                target.config = request.config
-                target.codec = Codec(request.config.p4info)
+        with _refusals(context), self._as_primary(request) as target:
+            if request.action == request.VERIFY:
+                verify(request.config)
+            elif request.action == request.VERIFY_AND_SAVE:
+                target.save(verify(request.config))
+            elif request.action == request.VERIFY_AND_COMMIT:
+                target.install(verify(request.config))
+            elif request.action == request.COMMIT:
+                if request.HasField("config"):
+                    raise EntryError("COMMIT starts the saved config, and takes none of its own")
+                target.commit()
+            elif request.action == request.RECONCILE_AND_COMMIT:
+                raise EntryError("RECONCILE_AND_COMMIT is not supported", "UNIMPLEMENTED")
+            else:
+                raise EntryError("the request has no action")
         return p4runtime_pb2.SetForwardingPipelineConfigResponse()
 
     def GetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
         reply = p4runtime_pb2.GetForwardingPipelineConfigResponse()
-        config = self._target(request.device_id, context).config
+        with _refusals(context):
+            config = self._target(request.device_id).config
         if config is not None:
-            reply.config.CopyFrom(config)
+            reply.config.CopyFrom(config.message)
             if request.response_type in (request.COOKIE_ONLY, request.P4INFO_AND_COOKIE):
                 reply.config.ClearField("p4_device_config")
             if request.response_type in (request.COOKIE_ONLY, request.DEVICE_CONFIG_AND_COOKIE):
@@ -105,100 +84,116 @@ class _Service(p4runtime_pb2_grpc.P4RuntimeServicer):  # type: ignore[misc]
         return reply
 
     def Write(self, request: Any, context: Any) -> Any:
-        target = self._as_primary(request, context)
-        with target.lock:
-            codec = _codec(target, context)
-            outcomes = [_apply(target.device, codec, update) for update in request.updates]
-        if any(outcome.canonical_code for outcome in outcomes):
-            status = status_pb2.Status(code=code_pb2.UNKNOWN, message="some updates failed")
-            for outcome in outcomes:
-                status.details.add().Pack(outcome)
-            context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
-            context.abort(grpc.StatusCode.UNKNOWN, status.message)
+        with _refusals(context), self._as_primary(request) as target:
+            target.entities()  # A missing pipeline fails the whole request, not each update.
+            if request.atomicity != request.CONTINUE_ON_ERROR:
+                raise EntryError("the only atomicity is CONTINUE_ON_ERROR", "UNIMPLEMENTED")
+            outcomes = _attempt(target.write, request.updates)
+        _report(outcomes, context)
         return p4runtime_pb2.WriteResponse()
 
     def Read(self, request: Any, context: Any) -> Iterator[Any]:
-        target = self._target(request.device_id, context)
         found: list[Any] = []
-        with target.lock:
-            codec = _codec(target, context)
-            try:
-                for entity in request.entities:
-                    found += _read(target.device, codec, entity)
-            except InputError as error:
-                context.abort(grpc.StatusCode[_code(error)], str(error))
-        yield p4runtime_pb2.ReadResponse(entities=found)
+        with _refusals(context):
+            target = self._target(request.device_id)
+            with target.lock:
+                read = target.entities().read
+                outcomes = _attempt(lambda entity: found.extend(read(entity)), request.entities)
+        # An empty result is still one response.
+        for start in range(0, len(found) or 1, _ENTITIES_PER_RESPONSE):
+            yield p4runtime_pb2.ReadResponse(entities=found[start : start + _ENTITIES_PER_RESPONSE])
+        _report(outcomes, context)
 
-    def _target(self, device_id: int, context: Any) -> Target:
+    def _listen(self, requests: Iterator[Any], send: Callable[[Any], None]) -> None:
+        """Serve one stream's requests. The last thing sent is None, or the error that ends it."""
+        client: Client | None = None
+        ending: InputError | None = None
+        try:
+            for request in requests:
+                update = _arbitration(request, client)
+                target = self._target(update.device_id)
+                with target.lock:
+                    client = client or Client(update.device_id, update.role.name, send)
+                    election = target.elections.setdefault(client.role, Election())
+                    election.bid(client, election_id(update))
+        except InputError as error:
+            ending = error
+        except grpc.RpcError:
+            pass  # The client has gone.
+        finally:
+            # It leaves before its stream ends, so that it may come straight back with its id.
+            if client is not None:
+                with target.lock:
+                    election.leave(client)
+            self._streams.release()
+            send(ending)
+
+    def _target(self, device_id: int) -> Target:
         if device_id not in self._targets:
-            context.abort(grpc.StatusCode.NOT_FOUND, f"no switch has device id {device_id}")
+            raise EntryError(f"no switch has device id {device_id}", "NOT_FOUND")
         return self._targets[device_id]
 
-    def _as_primary(self, request: Any, context: Any) -> Target:
-        target = self._target(request.device_id, context)
-        if _election(request) != max(target.clients, default=None):
-            context.abort(grpc.StatusCode.PERMISSION_DENIED, "only the primary client may write")
-        return target
+    @contextmanager
+    def _as_primary(self, request: Any) -> Iterator[Target]:
+        """The lock is held throughout, so no other client is elected in mid-write."""
+        target = self._target(request.device_id)
+        _refuse_role_id(request.role_id)
+        with target.lock:
+            target.require_primary(request.role, election_id(request))
+            yield target
 
 
-def _election(message: Any) -> _ElectionId:
-    return message.election_id.high, message.election_id.low
+def _arbitration(request: Any, client: Client | None) -> Any:
+    """The arbitration update in a stream's request, if it is one that `client` may send."""
+    if not request.HasField("arbitration"):
+        raise EntryError("only arbitration is streamed", "UNIMPLEMENTED")
+    update = request.arbitration
+    if client and (update.device_id, update.role.name) != (client.device_id, client.role):
+        raise EntryError("a stream cannot change its device or its role", "FAILED_PRECONDITION")
+    _refuse_role_id(update.role.id)
+    if update.role.HasField("config"):
+        raise EntryError("every role has the whole pipeline, so none takes a config")
+    return update
 
 
-def _codec(target: Target, context: Any) -> Codec:
-    if target.codec is None:
-        context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the switch has no pipeline")
-    assert target.codec is not None
-    return target.codec
+def _refuse_role_id(role_id: int) -> None:
+    if role_id:
+        raise EntryError("numbered roles are not supported: give the role a name", "UNIMPLEMENTED")
 
 
 def _code(error: InputError) -> str:
     return error.code if isinstance(error, EntryError) else "INVALID_ARGUMENT"
 
 
-def _apply(device: Device, codec: Codec, update: Any) -> Any:
+@contextmanager
+def _refusals(context: Any) -> Iterator[None]:
+    """Turn a refusal into the status of the whole call."""
     try:
-        entry = update.entity.table_entry
-        if not update.entity.HasField("table_entry") or entry.is_default_action:
-            raise EntryError("only ordinary table entries can be written", "UNIMPLEMENTED")
-        if update.type not in (update.INSERT, update.MODIFY, update.DELETE):
-            raise EntryError("the update has no type")
-        if update.type == update.DELETE:
-            entry.ClearField("action")  # P4Runtime ignores it.
-        device.write(codec.decode(entry), update.Type.Name(update.type))
+        yield
     except InputError as error:
-        return p4runtime_pb2.Error(
-            canonical_code=code_pb2.Code.Value(_code(error)), message=str(error)
-        )
-    return p4runtime_pb2.Error(canonical_code=code_pb2.OK)
+        context.abort(grpc.StatusCode[_code(error)], str(error))
 
 
-def _read(device: Device, codec: Codec, entity: Any) -> Iterator[Any]:
-    if entity.HasField("table_entry"):
-        wanted = entity.table_entry
-        table = codec.find("table", wanted.table_id).preamble.name if wanted.table_id else None
-        key = codec.decode(wanted).key if wanted.match else None
-        for entry in device.entries():
-            if table in (None, entry.table) and key in (None, entry.key):
-                yield p4runtime_pb2.Entity(table_entry=codec.encode(entry))
-    elif entity.HasField("counter_entry"):
-        yield from _read_counters(device, codec, entity.counter_entry)
-    else:
-        raise EntryError("only table entries and counters can be read", "UNIMPLEMENTED")
+def _attempt(act: Callable[[Any], None], batch: Iterable[Any]) -> list[Any]:
+    """Try every part of a batch, and return a `p4.Error` for each."""
+    outcomes = []
+    for part in batch:
+        try:
+            act(part)
+            outcomes.append(p4runtime_pb2.Error(canonical_code=code_pb2.OK))
+        except InputError as error:
+            code = code_pb2.Code.Value(_code(error))
+            outcomes.append(p4runtime_pb2.Error(canonical_code=code, message=str(error)))
+    return outcomes
 
 
-def _read_counters(device: Device, codec: Codec, wanted: Any) -> Iterator[Any]:
-    one = [codec.find("counter", wanted.counter_id)] if wanted.counter_id else None
-    for counter in one or codec.p4info.counters:
-        cells = device.counter(counter.preamble.name)
-        for index in [wanted.index.index] if wanted.HasField("index") else range(len(cells)):
-            if not 0 <= index < len(cells):
-                raise EntryError(f"{counter.preamble.name} has no cell {index}", "OUT_OF_RANGE")
-            data = {"packet_count": cells[index][0], "byte_count": cells[index][1]}
-            yield p4runtime_pb2.Entity(
-                counter_entry={
-                    "counter_id": counter.preamble.id,
-                    "index": {"index": index},
-                    "data": data,
-                }
-            )
+def _report(outcomes: list[Any], context: Any) -> None:
+    """If any part of a batch failed, end the call with UNKNOWN and the outcome of every part."""
+    failures = [outcome.message for outcome in outcomes if outcome.canonical_code]
+    if failures:
+        summary = f"{len(failures)} of {len(outcomes)} failed, the first because {failures[0]}"
+        status = status_pb2.Status(code=code_pb2.UNKNOWN, message=summary)
+        for outcome in outcomes:
+            status.details.add().Pack(outcome)
+        context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
+        context.abort(grpc.StatusCode.UNKNOWN, summary)

@@ -13,8 +13,12 @@ from octoplane.backends.mininet.relay import Relay
 
 LOOPBACK = "127.0.0.1"
 
-# Election ids either side of those of `octoplane shell`, which are (1, n). Reading never takes
-# the switch from a shell, and a shell never stops the controller from writing.
+# The highest election id that a role has ever seen rules it, so the controller keeps to a role
+# of its own and leaves the default role to users.
+_ROLE = "octoplane"
+# BMv2 ignores roles and elects the highest live id. These lie either side of the ids of
+# `octoplane shell`, which are (1, n). Reading never takes the switch from a shell, and a shell
+# never stops the controller from writing.
 _READER, _WRITER = (0, 1), (2, 0)
 
 
@@ -67,6 +71,8 @@ class Switches(ABC):
         device_id, election_id = self.device_ids[switch], _WRITER if writing else _READER
         with (
             self._locks[switch],
-            Session(switch, address, device_id, program, election_id=election_id) as open,
+            Session(
+                switch, address, device_id, program, election_id=election_id, role=_ROLE
+            ) as open,
         ):
             yield open
