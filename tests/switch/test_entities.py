@@ -178,6 +178,15 @@ def test_a_padded_value_is_the_same_key(client):
     assert client.entries(EXACT) == [exact(1)]
 
 
+def test_a_key_that_has_no_width_in_the_p4info_takes_the_programs(client, out):
+    unsized = config()
+    unsized.p4info.tables[0].match_fields[0].bitwidth = 0
+    client.set_config("VERIFY_AND_COMMIT", unsized)
+    wide = exact(match=match("exact", value=b"\1\0"))
+    assert client.write(("INSERT", exact(1)), ("INSERT", wide)) == ["OK", "INVALID_ARGUMENT"]
+    assert out(1) == 9
+
+
 def test_a_modify_with_no_action_keeps_the_action(client, out):
     client.write(("INSERT", exact(metadata=b"old")))
     assert client.write(("MODIFY", exact(action=None))) == ["OK"]

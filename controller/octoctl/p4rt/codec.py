@@ -146,6 +146,6 @@ def _to_int(string: bytes, owner: Any) -> int:
     if not string:
         raise InputError(f"{owner.name} has an empty value; zero is written as one zero byte")
     value = int.from_bytes(string, "big")
-    if value >> owner.bitwidth:
+    if owner.bitwidth and value >> owner.bitwidth:  # P4Info gives the type `error` no width.
         raise InputError(f"{owner.name} {value:#x} does not fit in {owner.bitwidth} bits")
     return value
