@@ -11,7 +11,7 @@ BROWSER_PACKAGE := $(if $(shell grep -x ID=debian /etc/os-release 2>/dev/null),c
 VAGRANT := cd vagrant && PORT=$(PORT) vagrant
 
 .DEFAULT_GOAL := help
-.PHONY: help setup installed packages demo live paper test lint bench chaos soak p4 corpus lock \
+.PHONY: help setup installed packages demo live paper test lint bench chaos incast soak p4 corpus lock \
 	vm-up vm-demo vm-test vm-live vm-wireshark vm-halt
 
 help: ## List these targets
@@ -55,8 +55,11 @@ lint: installed ## Run ruff and mypy
 bench: setup ## Measure goodput, failover and speed against their targets
 	$(BIN)/python -m benchmarks
 
-chaos: setup ## Run 1,000 seeded random fault schedules on virtual time
+chaos: setup ## Run 1,000 seeded fault schedules and 1,000 healthy fabrics on virtual time
 	$(BIN)/python -m benchmarks.chaos
+
+incast: setup ## Sweep incasts from 7:1 to 1,023:1 against their ideal times
+	$(BIN)/python -m benchmarks.incast
 
 soak: setup ## Keep a lab up for ten minutes under random faults, watching memory and disk
 	$(BIN)/python -m benchmarks.soak

@@ -1,6 +1,6 @@
-"""`make chaos`: seeded random fault schedules on `virtual`.
+"""`make chaos`: seeded random fault schedules, and as many healthy fabrics, on `virtual`.
 
-In each, no byte may be wrong, the run must end, and every flow that keeps a path each way
+In each schedule, no byte may be wrong, the run must end, and every flow that keeps a path each way
 must complete. Outages with a `for` end well within the retry limit, so only permanent ones
 can take a path away.
 """
@@ -13,6 +13,7 @@ from typing import Any
 import click
 from rich.progress import track
 
+from benchmarks import healthy
 from octoctl.topology.clos import Clos
 from octoplane.runtime.run import RunOptions, run_plan
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
@@ -96,14 +97,21 @@ def check(seed: int) -> tuple[int, int, list[str]]:
 def main(schedules: int) -> None:
     with ProcessPoolExecutor() as pool:
         outcomes = list(track(pool.map(check, range(schedules)), "chaos", total=schedules))
+        draws = pool.map(healthy.check, range(schedules))
+        fabrics = list(track(draws, "healthy", total=schedules))
     wrongs = [wrong for _, _, found in outcomes for wrong in found]
-    for wrong in wrongs:
+    failures = [failure for _, found in fabrics for failure in found]
+    for wrong in wrongs + failures:
         click.echo(wrong)
     click.echo(
         f"{schedules} schedules: {sum(outcome[0] for outcome in outcomes)} flows verified, "
         f"{sum(outcome[1] for outcome in outcomes)} cut off with a named error, {len(wrongs)} wrong"
     )
-    sys.exit(bool(wrongs))
+    click.echo(
+        f"{schedules} healthy fabrics: {sum(verified for verified, _ in fabrics)} flows verified, "
+        f"{len(failures)} wrong"
+    )
+    sys.exit(bool(wrongs or failures))
 
 
 if __name__ == "__main__":

@@ -37,10 +37,52 @@ def test_the_window_stays_between_one_packet_and_its_cap():
     assert growth(30, marked=True, sacks=4000) == pytest.approx(PACKET - 100_000, abs=PACKET)
 
 
-def test_quick_adapt_drops_to_what_a_trimmed_period_delivered():
+def trimmed_at(time_us, inflight_bytes=0):
     nscc = Nscc(PATH)
     nscc.on_sack(1 * US, PACKET, 12 * US, False, 200_000)
-    nscc.on_loss(2 * US, PACKET, True, 200_000)
+    nscc.on_loss(time_us * US, PACKET, True, inflight_bytes)
+    return nscc
+
+
+def test_quick_adapt_drops_to_what_a_trimmed_period_delivered():
+    nscc = trimmed_at(2)
     assert nscc.window_bytes == 225_000 - PACKET
     nscc.on_sack(23 * US, 3 * PACKET, 20 * US, False, 200_000)
     assert nscc.window_bytes == 3 * PACKET
+
+
+def test_a_trim_stays_a_trigger_through_a_period_that_delivered_enough():
+    nscc = trimmed_at(2)
+    nscc.on_sack(23 * US, 20 * PACKET, 20 * US, False, 0)
+    assert nscc.window_bytes > 200_000
+    nscc.on_sack(45 * US, 2 * PACKET, 20 * US, False, 0)
+    assert nscc.window_bytes == 2 * PACKET
+
+
+def test_a_long_delay_triggers_quick_adapt_only_on_the_periods_last_sack():
+    nscc = Nscc(PATH)
+    for time_us, rtt_us in [(1, 12), (10, 100), (23, 13)]:
+        nscc.on_sack(time_us * US, PACKET, rtt_us * US, False, 0)
+    assert nscc.window_bytes == 225_000
+    nscc.on_sack(45 * US, 2 * PACKET, 100 * US, False, 0)
+    assert nscc.window_bytes == 2 * PACKET
+
+
+def test_a_timeout_cuts_one_packet_and_never_quick_adapts():
+    nscc = trimmed_at(2)
+    nscc.on_loss(30 * US, PACKET, False, 0)
+    assert nscc.window_bytes == 225_000 - 2 * PACKET
+
+
+def test_long_delays_with_no_mark_do_not_prepare_a_decrease():
+    nscc = Nscc(PATH)
+    for turn in range(400):
+        nscc.on_sack(turn * US, PACKET, 40 * US, turn == 399, 0)
+    assert nscc.window_bytes == 225_000
+
+
+def test_a_nack_leaves_room_for_its_resend_and_the_window_falls_as_packets_arrive():
+    nscc = trimmed_at(30, inflight_bytes=200_000)
+    assert (nscc.cwnd, nscc.window_bytes) == (PACKET, 200_000 + PACKET)
+    nscc.on_sack(31 * US, PACKET, 20 * US, False, 200_000)
+    assert nscc.window_bytes == 200_000

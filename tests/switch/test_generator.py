@@ -254,3 +254,10 @@ REFUSED = [
 def test_what_would_differ_from_bmv2_is_refused_by_name(name, bmv2_json):
     with pytest.raises(InputError, match=f"{name}.*--backend bmv2"):
         Pipeline(bmv2_json)
+
+
+def test_egress_runs_for_a_port_that_is_absent():
+    keep = [call("register_read", "h.out", CELLS, 0), call("register_write", CELLS, 0, 7)]
+    bmv2_json = program(ingress=[assign(f"{STD}.egress_spec", "h.a")], egress=keep)
+    bench = Bench(entries=[], bmv2_json=bmv2_json)
+    assert bench.send([(0, b"\x09\0"), (0, b"\x01\0")]) == [(1, b"\x01\x07")]

@@ -24,6 +24,7 @@ class EvSet:
         path_counts: Sequence[int],
         survey: Survey,
         size: int,
+        wire_bytes: int,
         rng: random.Random,
         observer: Observer,
     ) -> None:
@@ -34,6 +35,7 @@ class EvSet:
                 [ev_path(value) for value in self._costs if ev_plane(value) == plane]
                 for plane in range(len(path_counts))
             ]
+        self._wire_bytes = wire_bytes
         self._rng = rng
         self._observe = observer
         self._share = max(1, size // max(1, sum(count > 0 for count in path_counts)))
@@ -149,6 +151,8 @@ class EvSet:
             if (cost := self._costs.get(value)) is not None:
                 ev.round_trip_ps, ev.rate_bps = cost.round_trip_ps, min(cost.rates_bps)
                 ev.trunk_bps = min(cost.rates_bps[1:-1], default=ev.rate_bps)
+                # QPs start at different points, or all would use a narrow path at once.
+                ev.turn = self._rng.random() * self._wire_bytes / ev.trunk_bps
         return self.known[value]
 
     def _is_last(self, ev: Ev) -> bool:

@@ -19,7 +19,7 @@ from octoplane.mrc.send_queue import Message, SendQueue
 from octoplane.mrc.timers import Timers
 from octoplane.mrc.timing import Timing, path_profile
 from octoplane.nic.events import Completed
-from octoplane.nic.nic import Nic
+from octoplane.nic.nic import RETRY_BYTES, Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, Sender, WriteRequest
 from octoplane.wire import codes, formats
@@ -52,12 +52,14 @@ class Requester(Sender):
         self._timers = Timers(
             self._board, self._round_trips, options, timing.timeout_ps, timing.fan_in_ps
         )
+        self._wire_bytes = options.queues.frame_bytes + WIRE_OVERHEAD_BYTES
         rng = random.Random(connection.seed)
-        self.evs = EvSet(peer.paths.counts, connection.survey, options.evs, rng, self._note_ev)
+        self.evs = EvSet(
+            peer.paths.counts, connection.survey, options.evs, self._wire_bytes, rng, self._note_ev
+        )
         self._prober = Prober(nic, connection, peer, self.evs, self._round_trips, options)
         self._policy = options.ev_policy()
         self._refusals = 0
-        self._wire_bytes = options.queues.frame_bytes + WIRE_OVERHEAD_BYTES
         self._spray: CapacitySpray | None = None
         if connection.survey.by_ev and isinstance(self._policy, Rotation):
             self._spray = CapacitySpray(len(nic.ports), timing.rate_bps, self._wire_bytes)
@@ -133,7 +135,8 @@ class Requester(Sender):
         # This packet's SACK will show a working path, so the responder need not probe for one.
         self._reverse.next_check_ps = now + round_trips.reorder_ps
         if self._spray is not None:
-            self._spray.on_sent(ev, now, len(frame) + WIRE_OVERHEAD_BYTES)
+            waited_ps = int(RETRY_BYTES * port.ps_per_byte)
+            self._spray.on_sent(ev, now, len(frame) + WIRE_OVERHEAD_BYTES, waited_ps)
 
         sent = Transmission(message, seq, len(payload) + DATA_COST_BYTES, ev, now)
         if lost is None:
@@ -340,9 +343,11 @@ class Requester(Sender):
                     self._resend_fast(sent, "EV retired", now)
 
     def _skip(self, ev: Ev, now: int, cause: str) -> None:
-        rate_bps = ev.rate_bps or self._nic.ports[ev.plane].rate_bps
+        rate_bps = self._nic.ports[ev.plane].rate_bps
+        if self._spray is not None and ev.rate_bps < self._spray.fastest_bps:
+            rate_bps = ev.rate_bps  # Its turn comes round more slowly.
         packet_ps = 8 * self._wire_bytes * SECOND // rate_bps
-        self.evs.skip(ev, now, packet_ps, self._round_trips.base_ps, cause)
+        self.evs.skip(ev, now, packet_ps, ev.round_trip_ps or self._round_trips.base_ps, cause)
 
     def _update_open_mask(self) -> None:
         self._open_mask = self._peer.open_mask & self.evs.active_planes()

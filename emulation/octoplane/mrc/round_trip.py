@@ -42,6 +42,10 @@ class RoundTrips:
         self.reorder_ps = self._unseen_ps + max(self.delay_ps, self.trim_delay_ps)
         return rtt_ps
 
+    def end_trim_delay(self) -> None:
+        self.trim_delay_ps = 0
+        self.reorder_ps = self._unseen_ps + self.delay_ps
+
     def measure_nack(self, rtt_ps: int, now: int) -> None:
         """The next header may wait twice as long as this one, since a burst of them drains in
         the order sent."""

@@ -12,6 +12,7 @@ from octoplane.mrc.scoreboard import Scoreboard, Transmission
 # After this many probes with no answer, the silence may be a wide incast, which probes from
 # every sender would only prolong.
 _PROMPT_PROBES: Final = 2
+_SILENT_ROUNDS: Final = 4
 
 
 class Timers:
@@ -47,10 +48,13 @@ class Timers:
         """With `backed_up`, the peer says that headers are queueing, so packets in flight may be
         among them. If it took a probe to hear that, wait as long again before the next."""
         self._unanswered_probes = 0
+        if self._peer_backed_up and not backed_up:
+            self._round_trips.end_trim_delay()
+            self._patient_until_ps = min(self._patient_until_ps, now)
         self._peer_backed_up = backed_up
         if backed_up and (oldest := self._board.oldest_watched()) is not None:
             self.retries = 0
-            waited_ps = now - oldest.sent_ps if probed else 0
+            waited_ps = now - max(oldest.sent_ps, self.heard_ps) if probed else 0
             self._patient_until_ps = max(self._patient_until_ps, now + waited_ps)
 
     def expire(self, now: int) -> bool:
@@ -95,7 +99,9 @@ class Timers:
             due_ps = oldest.sent_ps + round_trips.reorder_ps + round_trips.tick_ps
             due_ps = max(due_ps, self.sent_ps + (round_trips.base_ps >> 2))
         if self._peer_backed_up:
-            due_ps += self._fan_in_ps
+            # Packets may wait very long, but a NACK comes about once in each round of senders.
+            silent_ps = round_trips.base_ps + _SILENT_ROUNDS * self._fan_in_ps
+            due_ps = min(due_ps + self._fan_in_ps, max(self.sent_ps, self.heard_ps) + silent_ps)
         gap_ps = round_trips.base_ps >> 1 << self.retries
         if self._unanswered_probes >= _PROMPT_PROBES:
             gap_ps = max(gap_ps, self._fan_in_ps)

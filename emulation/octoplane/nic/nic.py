@@ -19,7 +19,8 @@ from octoplane.wire.packet import Packet, Rejected, describe
 
 _FIRST_KEY: Final = 0x1000
 _REJECTIONS_DESCRIBED: Final = 16
-_RETRY_BYTES: Final = 4096
+# A port that every QP declined is offered again after the time of this many bytes.
+RETRY_BYTES: Final = 4096
 
 
 @dataclass
@@ -205,7 +206,7 @@ class Nic:
                     return NEVER
                 if not offers:
                     # Declined by all, as when its EVs are being skipped: offer it again soon.
-                    again_ps = min(again_ps, now + int(_RETRY_BYTES * port.ps_per_byte))
+                    again_ps = min(again_ps, now + int(RETRY_BYTES * port.ps_per_byte))
                     continue
             if port.free_ps < again_ps:
                 again_ps = port.free_ps

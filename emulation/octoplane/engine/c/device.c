@@ -142,6 +142,12 @@ void device_receive(engine_t *engine, port_t *port, frame_t *frame) {
         device->pipeline->ingress(&device->state, packet, frame->phv);
     }
     if (packet->egress_port >= device->ports.count || packet->priority >= PRIORITIES) {
+        /* BMv2 runs egress before it finds that a port is absent, and egress may keep state. */
+        if (packet->egress_port != DROP_PORT && packet->priority < PRIORITIES) {
+            uint8_t headers[MAX_HEADER_BYTES];
+            packet->egress_us = packet->ingress_us;
+            device->pipeline->egress(&device->state, packet, frame->phv, headers);
+        }
         frame_free(engine, frame);
         return;
     }
