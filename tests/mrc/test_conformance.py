@@ -11,7 +11,7 @@ from octoctl.units import US
 from octoplane.nic.memory import Buffer
 from octoplane.nic.queue_pair import WriteRequest
 from octoplane.wire import codes, formats
-from octoplane.wire.layers import AETH, CCState, SETH
+from octoplane.wire.layers import AETH, SETH, CCState
 from octoplane.wire.packet import Packet
 from octoplane.wire.path_header import PathHeader
 from tests.mrc.pair import ONE_WAY, QP, Pair, dropping, is_data, perfect, with_class
