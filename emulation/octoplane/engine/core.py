@@ -3,6 +3,7 @@
 import os
 from array import array
 from collections.abc import Callable, Sequence
+from ctypes import c_int64, c_void_p
 from typing import NamedTuple, TypeVar
 
 from octoctl.errors import LabError
@@ -30,6 +31,29 @@ class OutageTotals(NamedTuple):
     lost_data: int
     last_born_ps: int
     restored_ps: int
+
+
+class Encounter(NamedTuple):
+    """A stream that met an outage: the data, or the answers, that one NIC sends to one QP.
+
+    Addresses are their low 32 bits. A time is -1 where there was no such frame.
+    """
+
+    src_address: int
+    dst_address: int
+    dst_qp: int
+    is_data: int
+    # When the first frame met the outage, and when the last was lost.
+    first_ps: int
+    last_lost_ps: int
+    # When the last frame to meet it was sent, and the longest time between two such frames.
+    last_born_ps: int
+    longest_gap_ps: int
+    # When a frame that was sent after that one first reached its NIC.
+    resumed_ps: int
+    # Of the later frames that arrived and would have met it: when the last was sent, and how many.
+    last_round_ps: int
+    went_round: int
 
 
 class Loss(NamedTuple):
@@ -137,6 +161,18 @@ class Engine:
         numbers = _zeros(self._outages * len(OutageTotals._fields))
         self.c.engine_outage_totals(self.handle, address(numbers))
         return _rows(OutageTotals, numbers, len(OutageTotals._fields))
+
+    def encounters(self, outage: int) -> list[Encounter]:
+        width, room = len(Encounter._fields), 0
+        while True:
+            numbers = _zeros(room * width)
+            count = self.c.engine_encounters(
+                c_void_p(self.handle), c_int64(outage), c_void_p(address(numbers)), c_int64(room)
+            )
+            # On the wall clock there may be more by the next call.
+            if count <= room:
+                return _rows(Encounter, numbers[: count * width], width)
+            room = 2 * count
 
     def wire_totals(self) -> list[WireTotals]:
         numbers = _zeros(self._wires * len(WireTotals._fields))

@@ -36,10 +36,13 @@ static void schedule_arrival(engine_t *engine, wire_t *wire, int64_t time_ps) {
 
 /* Lets an outage try to kill a frame. Every outage that hits it counts it; the wire, once. */
 static void strike(engine_t *engine, wire_t *wire, outage_t *outage, frame_t *frame) {
-    if (outage->loss < 1 && (next_random(&wire->random) >> 11) * 0x1p-53 >= outage->loss) return;
-    outage->totals.lost_frames++;
+    bool lost = outage->loss >= 1 || (next_random(&wire->random) >> 11) * 0x1p-53 < outage->loss;
     peek_t seen;
-    if (peek(frame, &seen) && seen.is_data) {
+    bool is_rdma = peek(frame, &seen);
+    if (is_rdma) encounter_meet(engine, outage, &seen, frame, lost);
+    if (!lost) return;
+    outage->totals.lost_frames++;
+    if (is_rdma && seen.is_data) {
         outage->totals.lost_data++;
         if (frame->born_ps > outage->totals.last_born_ps) outage->totals.last_born_ps = frame->born_ps;
         if (!frame->dead)
@@ -56,7 +59,7 @@ static void note_restored(engine_t *engine, wire_t *wire, const frame_t *frame) 
     size_t kept = 0;
     for (size_t i = 0; i < wire->outages.count; i++) {
         outage_t *outage = wire->outages.items[i];
-        if (!outage->over) wire->outages.items[kept++] = outage;
+        if (outage->ended_ps == NEVER) wire->outages.items[kept++] = outage;
         else if (outage->totals.restored_ps < 0) outage->totals.restored_ps = engine->now_ps;
     }
     wire->outages.count = kept;
@@ -68,7 +71,8 @@ void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame) {
     if (frame->length == PAUSE_BYTES) engine->pause_frames += is_pause(frame);
     capture_frame(engine, wire, frame);
     for (size_t i = 0; i < wire->outages.count; i++)
-        if (!wire->outages.items[i]->over) strike(engine, wire, wire->outages.items[i], frame);
+        if (wire->outages.items[i]->ended_ps == NEVER)
+            strike(engine, wire, wire->outages.items[i], frame);
     if (frame->dead) {
         frame_free(engine, frame);
         return;
@@ -88,9 +92,12 @@ void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame) {
 frame_t *cable_leave(engine_t *engine, wire_t *wire) {
     frame_t *frame = fifo_pop(&wire->flight);
     if (wire->flight.count) schedule_arrival(engine, wire, frame->next_arrives_ps);
-    if (!frame->dead) return frame;
-    frame_free(engine, frame);
-    return NULL;
+    if (frame->dead) {
+        frame_free(engine, frame);
+        return NULL;
+    }
+    if (engine->open_encounters && wire->dst->is_nic) encounter_deliver(engine, frame);
+    return frame;
 }
 
 /* Begins the next outage; they are numbered from 0. */
@@ -99,6 +106,7 @@ API void engine_impair(engine_t *engine, const int64_t *wires, int64_t count, do
     outage_t *outage = checked(malloc(sizeof *outage));
     *outage = (outage_t){.id = engine->outages.count,
                          .loss = loss,
+                         .ended_ps = NEVER,
                          .totals = {.last_born_ps = -1, .restored_ps = -1}};
     APPEND(engine->outages, outage);
     for (int64_t i = 0; i < count; i++) {
@@ -112,7 +120,7 @@ API void engine_impair(engine_t *engine, const int64_t *wires, int64_t count, do
 
 API void engine_restore(engine_t *engine, int64_t outage) {
     engine_enter_now(engine);
-    engine->outages.items[outage]->over = true;
+    engine->outages.items[outage]->ended_ps = engine->now_ps;
     engine_leave(engine);
 }
 

@@ -31,6 +31,7 @@ enum {
     CACHE_LINE_BYTES = 64,
     BUCKETS = 1024,
     POOL_SIZES = 128,
+    ENCOUNTER_BUCKETS = 1 << 14,
 };
 
 /* A growing array. */
@@ -115,9 +116,25 @@ typedef struct {
 typedef struct outage {
     int64_t id;
     double loss;
-    bool over;
+    int64_t ended_ps; /* NEVER while it stands */
     outage_totals_t totals;
+    struct encounter *encounters;
 } outage_t;
+
+/* What became of one stream at one outage. `Encounter` in core.py describes the fields. */
+typedef struct {
+    int64_t src, dst, qp, is_data;
+    int64_t first_ps, last_lost_ps, last_born_ps, longest_gap_ps;
+    int64_t resumed_ps, last_round_ps, went_round;
+} encounter_totals_t;
+
+/* It lies in the pool, and lasts as long as that does. */
+typedef struct encounter {
+    struct encounter *next_in_bucket, *next_of_outage;
+    outage_t *outage;
+    int64_t approach_ps; /* how long the latest frame took from its NIC to the outage */
+    encounter_totals_t totals;
+} encounter_t;
 
 typedef struct device {
     const pipeline_t *pipeline;
@@ -144,7 +161,7 @@ typedef struct {
 
 /* What the cable reads of an RDMA packet, to account for it. */
 typedef struct {
-    bool is_data;
+    bool is_data, is_answer;
     uint64_t fingerprint; /* the same at every hop, trimmed or not */
     int64_t src, dst, qp, psn;
 } peek_t;
@@ -181,6 +198,8 @@ typedef struct {
     ARRAY(device_t *) devices;
     ARRAY(outage_t *) outages;
     ARRAY(loss_t) losses;
+    encounter_t *encounters[ENCOUNTER_BUCKETS]; /* the open ones: a delivery may change them */
+    int64_t open_encounters;
     FILE *capture;
     int capture_errno;
     uint32_t capture_interfaces;
@@ -231,6 +250,11 @@ void run_before(engine_t *engine, int64_t limit_ps);
 /* cable.c */
 void cable_enter(engine_t *engine, wire_t *wire, frame_t *frame);
 frame_t *cable_leave(engine_t *engine, wire_t *wire);
+
+/* encounter.c */
+void encounter_meet(engine_t *engine, outage_t *outage, const peek_t *seen, const frame_t *frame,
+                    bool lost);
+void encounter_deliver(engine_t *engine, const frame_t *frame);
 
 /* peek.c */
 bool peek(const frame_t *frame, peek_t *seen);

@@ -3,6 +3,7 @@
 
 enum { ETHERNET = 14, IPV6 = 40, UDP = 8, BTH = 12, KEPT_AFTER_BTH = 24 };
 enum { PROTO_UDP = 17, PROTO_IPV6 = 41, PROTO_ROUTING = 43 };
+enum { ACK = 0x11, SACK = 0x1c, NACK = 0x1d };
 
 bool peek(const frame_t *frame, peek_t *seen) {
     const uint8_t *data = frame->data;
@@ -23,6 +24,7 @@ bool peek(const frame_t *frame, peek_t *seen) {
     const uint8_t *bth = data + next + UDP;
     uint8_t operation = bth[0] & 0x1f; /* the RDMA Writes, whatever the transport */
     seen->is_data = operation >= 0x06 && operation <= 0x0b;
+    seen->is_answer = operation == ACK || operation == SACK || operation == NACK;
     seen->src = get_bits(data + ip + 20, 0, 32);
     seen->dst = get_bits(data + ip + 36, 0, 32);
     seen->qp = get_bits(bth, 40, 24);
