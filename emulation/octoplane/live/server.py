@@ -21,7 +21,8 @@ _LAST_REPLY_S = 2.0
 
 class Mailbox:
     def __init__(self) -> None:
-        self._waiting: queue.SimpleQueue[tuple[Message, Future[Message]]] = queue.SimpleQueue()
+        # CPython 3.11's SimpleQueue can wait for ever when a short timeout passes inside `get`.
+        self._waiting: queue.Queue[tuple[Message, Future[Message]]] = queue.Queue()
         self._lock = threading.Lock()
         self._closed = False
 
