@@ -9,18 +9,20 @@ from typing import Any
 
 from octoctl.errors import InputError
 from octoctl.units import NEVER, microseconds
-from octoplane.api.state import Completion, LabState, duration_ps
-from octoplane.api.verbs import Fault, Memory, QueuePair
+from octoplane.api import arguments
+from octoplane.api.arguments import Size, Whole
+from octoplane.api.state import Completion, LabState
+from octoplane.api.verbs import Bytes, Fault, Memory, QueuePair
 from octoplane.backends.choice import choose_backend
+from octoplane.mrc.transport import MrcTransport
 from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.nic.memory import Buffer
-from octoplane.nic.nic import Nic
-from octoplane.runtime.denylist import Denylist
+from octoplane.runtime.denylist import Owner
 from octoplane.runtime.folder import prepare_folder
 from octoplane.runtime.run import RunOptions, open_runtime, run_plan
 from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.scenario.limits import MOST_HELD_BYTES
-from octoplane.scenario.model import Scenario
+from octoplane.scenario.model import MOST_SEED, Scenario
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 from octoplane.scenario.validation import validate
 
@@ -33,7 +35,7 @@ def run(
     *,
     backend: str = "auto",
     slowdown: float | None = None,
-    seed: int | None = None,
+    seed: Whole | None = None,
     out: _Path | None = None,
     capture: bool = False,
     p4: _Path | None = None,
@@ -56,7 +58,7 @@ class Lab:
         *,
         backend: str = "auto",
         slowdown: float | None = None,
-        seed: int | None = None,
+        seed: Whole | None = None,
         out: _Path | None = None,
         capture: bool = False,
         p4: _Path | None = None,
@@ -90,41 +92,42 @@ class Lab:
     def now_us(self) -> float:
         return microseconds(self._state.runtime.now_ps)
 
-    def register(self, nic: str, content: bytes | int) -> Memory:
+    def register(self, nic: str, content: Bytes | Size) -> Memory:
         """Register these bytes, or this many zeros, with a NIC."""
-        runtime = self._state.runtime
-        number = runtime.fabric.nic_number(nic)
-        content = content if isinstance(content, int) else bytes(content)
-        size = content if isinstance(content, int) else len(content)
-        if not 0 <= size <= MOST_HELD_BYTES:
-            raise InputError(f"a region's size must be from 0 to {MOST_HELD_BYTES}, not {size}")
-        return Memory(self._state, number, runtime.register(number, partial(Buffer, content)), size)
+        number = self._number("nic", nic)
+        held: bytes | int
+        if isinstance(content, str) or arguments.is_whole(content):
+            held = size = arguments.size("a region's size", content, MOST_HELD_BYTES)
+        else:
+            held = arguments.data("content that is not a size", content)
+            size = arguments.size("a region's size", len(held), MOST_HELD_BYTES)
+        rkey = self._state.runtime.register(number, partial(Buffer, held))
+        return Memory(self._state, number, rkey, size)
 
     def connect(self, nic: str, peer: str) -> QueuePair:
         """Connect two new QPs, and return `nic`'s."""
-        runtime = self._state.runtime
-        number = runtime.fabric.nic_number
-        return QueuePair(self._state, runtime.connect(number(nic), number(peer)))
+        channel = self._state.runtime.connect(self._number("nic", nic), self._number("peer", peer))
+        return QueuePair(self._state, channel)
 
-    def poll(self, count: int = 1, *, timeout: str | None = None) -> list[Completion]:
+    def poll(self, count: Whole = 1, *, timeout: str | None = None) -> list[Completion]:
         """Wait for `count` completions from any NIC. Fewer come back after `timeout`, or when
         no write is outstanding."""
         state, runtime = self._state, self._state.runtime
+        wanted = arguments.whole("count", count)
         runtime.run(
-            lambda: len(state.completions) >= count or state.writes_ended == state.writes_posted,
-            NEVER if timeout is None else runtime.now_ps + duration_ps(timeout),
+            lambda: len(state.completions) >= wanted or state.writes_ended == state.writes_posted,
+            NEVER if timeout is None else self._after("timeout", timeout),
         )
-        return [state.completions.popleft() for _ in range(min(count, len(state.completions)))]
+        return [state.completions.popleft() for _ in range(min(wanted, len(state.completions)))]
 
     def sleep(self, duration: str) -> None:
         """Let fabric time pass, such as "50us"."""
-        runtime = self._state.runtime
-        runtime.run(lambda: False, runtime.now_ps + duration_ps(duration))
+        self._state.runtime.run(lambda: False, self._after("duration", duration))
 
     def inject(self, fault: Mapping[str, Any]) -> Fault:
         """Start a fault, written as in a scenario. Its `at` counts from now."""
         runtime = self._state.runtime
-        document = open_scenario({"faults": [dict(fault)]})
+        document = open_scenario({"faults": [arguments.keys("fault", fault)]})
         outages = validate(Scenario, document, document.data).faults[0].outages(runtime.fabric)
         now_ps = runtime.now_ps
         timed = [outage.timed(now_ps + outage.at_ps, outage.for_ps) for outage in outages]
@@ -135,13 +138,14 @@ class Lab:
         self._set_link(a, b, denied=True)
 
     def allow_link(self, a: str, b: str) -> None:
+        """Undo `deny_link`. What Clustermapper or `QueuePair.deny` denies stays denied."""
         self._set_link(a, b, denied=False)
 
-    def deny_port(self, nic: str, plane: int) -> None:
+    def deny_port(self, nic: str, plane: Whole) -> None:
         """Take a NIC's port out of use. Its peers learn of it by port status messages."""
         self._set_port(nic, plane, denied=True)
 
-    def allow_port(self, nic: str, plane: int) -> None:
+    def allow_port(self, nic: str, plane: Whole) -> None:
         self._set_port(nic, plane, denied=False)
 
     def counters(self) -> dict[str, Any]:
@@ -149,34 +153,53 @@ class Lab:
         totals = nic_totals(self._state.runtime)
         return {name: getattr(totals, name) for name in (*COUNTER_NAMES, "plane_bytes")}
 
+    def _number(self, name: str, nic: str) -> int:
+        return self._state.runtime.fabric.nic_number(arguments.text(name, nic, "nic0"))
+
+    def _after(self, name: str, duration: str) -> int:
+        return self._state.runtime.now_ps + arguments.duration_ps(name, duration)
+
     def _set_link(self, a: str, b: str, *, denied: bool) -> None:
         runtime = self._state.runtime
+        if not isinstance(runtime.backend.blueprint.transport, MrcTransport):
+            raise InputError(
+                "only MRC has EVs, by which a link is denied; under RoCE the switches choose "
+                "the path, so inject a link_down fault"
+            )
+        a, b = (arguments.text("the end of a link", end, self.nics[0]) for end in (a, b))
         wires = runtime.fabric.both_ways(runtime.fabric.wires_between(a, b))
-        Denylist.of(runtime).set_wires(wires, denied=denied)
+        runtime.denylist.set_wires(Owner.USER, wires, denied=denied)
 
-    def _set_port(self, nic: str, plane: int, *, denied: bool) -> None:
+    def _set_port(self, nic: str, plane: Whole, *, denied: bool) -> None:
         runtime = self._state.runtime
-        number = runtime.fabric.nic_number(nic)
-        if not 0 <= plane < len(runtime.fabric.ports(nic)):
-            raise InputError(f"{nic} has no port {plane}")
-        runtime.backend.call(number, Nic.deny_port, plane, denied)
+        number, port = self._number("nic", nic), arguments.whole("plane", plane)
+        if port >= len(runtime.fabric.ports(nic)):
+            raise InputError(f"{nic} has no port {port}")
+        runtime.denylist.set_port(Owner.USER, number, port, denied=denied)
 
 
-def _plan(scenario: _Source, seed: int | None, p4: _Path | None, *, needs_workload: bool) -> Plan:
-    document = open_scenario(
-        dict(scenario) if isinstance(scenario, Mapping) else os.fspath(scenario)
+def _plan(scenario: _Source, seed: Whole | None, p4: _Path | None, *, needs_workload: bool) -> Plan:
+    if isinstance(scenario, Mapping):
+        document = open_scenario(arguments.keys("scenario", scenario))
+    else:
+        arguments.path("a scenario that is not a dict", scenario)
+        document = open_scenario(os.fspath(scenario))
+    return make_plan(
+        document,
+        seed=None if seed is None else arguments.whole("seed", seed, MOST_SEED),
+        p4=None if p4 is None else arguments.path("p4", p4),
+        needs_workload=needs_workload,
     )
-    program = None if p4 is None else Path(p4)
-    return make_plan(document, seed=seed, p4=program, needs_workload=needs_workload)
 
 
 def _options(
     plan: Plan, backend: str, slowdown: float | None, out: _Path | None, capture: bool
 ) -> RunOptions:
+    capture = arguments.flag("capture", capture)
     if capture and out is None:
         raise InputError("capture needs a folder to write to: pass out=")
-    if slowdown is not None and not slowdown >= 1:
-        raise InputError(f"slowdown must be at least 1, not {slowdown}")
-    name = choose_backend(backend, plan.blueprint).name
+    slowdown = None if slowdown is None else arguments.slowdown(slowdown)
+    out = None if out is None else arguments.path("out", out)
+    name = choose_backend(arguments.text("backend", backend, "virtual"), plan.blueprint).name
     directory = None if out is None else prepare_folder(Path(out), plan.name)
     return RunOptions(name, slowdown, capture, directory)

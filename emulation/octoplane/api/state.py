@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from octoctl.errors import InputError
 from octoplane.runtime.runtime import Runtime
-from octoplane.scenario.quantities import parse_time_ps
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,3 @@ class LabState:
 
     def close(self) -> None:
         self._runtime = None
-
-
-def duration_ps(text: str) -> int:
-    try:
-        return parse_time_ps(text)
-    except ValueError as error:
-        raise InputError(str(error)) from None

@@ -1,20 +1,26 @@
 """Registered memory, queue pairs and faults. A `Lab` makes them."""
 
 from dataclasses import dataclass
+from typing import SupportsBytes
 
 from octoctl.errors import InputError
 from octoctl.routing.paths import ev_path, ev_plane, ev_value
 from octoctl.units import microseconds
+from octoplane.api import arguments
+from octoplane.api.arguments import Size, Whole
 from octoplane.api.state import Completion as Completion
 from octoplane.api.state import LabState
 from octoplane.mrc import control
 from octoplane.nic.events import Completed
 from octoplane.runtime import nic_calls
-from octoplane.runtime.denylist import Denylist
+from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Channel, ScheduledOutage
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 
+Bytes = bytes | bytearray | memoryview | SupportsBytes
+
 _PROBE_ROUND_TRIPS = 8
+_MOST_WORD = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -38,22 +44,24 @@ class Memory:
         self.rkey = rkey
         self.size = size
 
-    def read(self, offset: int = 0, length: int | None = None) -> bytes:
-        length = self._span(offset, length)
+    def read(self, offset: Size = 0, length: Size | None = None) -> bytes:
+        offset, length = self._span(offset, length)
         call = self._state.runtime.backend.call
         return call(self._nic, nic_calls.read_region, self.rkey, offset, length)
 
-    def store(self, data: bytes, offset: int = 0) -> None:
+    def store(self, data: Bytes, offset: Size = 0) -> None:
         """Change it locally, as the host's CPU would."""
-        self._span(offset, len(data))
+        data = arguments.data("data", data)
+        offset, _ = self._span(offset, len(data))
         call = self._state.runtime.backend.call
-        call(self._nic, nic_calls.write_region, self.rkey, offset, bytes(data))
+        call(self._nic, nic_calls.write_region, self.rkey, offset, data)
 
-    def _span(self, offset: int, length: int | None) -> int:
-        length = self.size - offset if length is None else length
-        if offset < 0 or length < 0 or offset + length > self.size:
-            raise InputError(f"{length} bytes at {offset} lie outside a region of {self.size}")
-        return length
+    def _span(self, offset: Size, length: Size | None) -> tuple[int, int]:
+        start = arguments.size("offset", offset)
+        count = max(0, self.size - start) if length is None else arguments.size("length", length)
+        if start + count > self.size:
+            raise InputError(f"{count} bytes at {start} lie outside a region of {self.size}")
+        return start, count
 
 
 class QueuePair:
@@ -68,28 +76,24 @@ class QueuePair:
     def write(
         self,
         source: Memory,
-        target: Memory | int,
+        target: Memory | Whole,
         *,
-        length: int | None = None,
-        offset: int = 0,
-        remote_offset: int = 0,
-        immediate: int | None = None,
+        length: Size | None = None,
+        offset: Size = 0,
+        remote_offset: Size = 0,
+        immediate: Whole | None = None,
     ) -> int:
         """Post an RDMA Write to a region or a bare rkey, and return its id. As in verbs, a
         bad key or remote address shows in the completion, and fails the QP."""
-        for region, nic in ((source, self.nic), (target, self.peer.nic)):
-            if isinstance(region, Memory) and region.nic != nic:
-                raise InputError(f"that memory is registered on {region.nic}, not on {nic}")
-        rkey = target.rkey if isinstance(target, Memory) else target
-        length = source._span(offset, length)
-        for name, value, most in (
-            ("rkey", rkey, 2**32 - 1),
-            ("length", length, LONGEST_MESSAGE_BYTES),
-            ("remote_offset", remote_offset, 2**64 - 1),
-            ("immediate", immediate or 0, 2**32 - 1),
-        ):
-            if not 0 <= value <= most:
-                raise InputError(f"{name} must be from 0 to {most}, not {value}")
+        offset, length = self._require_memory("source", source, self.nic)._span(offset, length)
+        length = arguments.size("length", length, LONGEST_MESSAGE_BYTES)
+        if arguments.is_whole(target):
+            rkey = arguments.whole("rkey", target, _MOST_WORD)
+        else:
+            rkey = self._require_memory("target", target, self.peer.nic).rkey
+        remote_offset = arguments.size("remote_offset", remote_offset)
+        if immediate is not None:
+            immediate = arguments.whole("immediate", immediate, _MOST_WORD)
         state, runtime = self._state, self._state.runtime
         state.writes_posted = write_id = state.writes_posted + 1
 
@@ -101,10 +105,9 @@ class QueuePair:
         runtime.write(self._channel, *ends, length, on_written, immediate)
         return write_id
 
-    def post_receives(self, count: int = 1) -> None:
+    def post_receives(self, count: Whole = 1) -> None:
         """Accept this many more immediates from the peer."""
-        if count < 0:
-            raise InputError(f"count cannot be {count}")
+        count = arguments.whole("count", count, _MOST_WORD)
         self._state.runtime.expect_immediates(self._channel.reversed, count, self._complete)
 
     def evs(self) -> list[EvInfo]:
@@ -121,17 +124,18 @@ class QueuePair:
             found.append(EvInfo(ev, plane, path, state.value, hops))
         return found
 
-    def deny(self, ev: int) -> None:
+    def deny(self, ev: Whole) -> None:
         """Keep this NIC off an EV, on every QP to this peer."""
         self._set_denied(ev, denied=True)
 
-    def allow(self, ev: int) -> None:
+    def allow(self, ev: Whole) -> None:
+        """Undo `deny`. The EV stays denied while a link's denial or a controller holds it."""
         self._set_denied(ev, denied=False)
 
-    def probe(self, ev: int) -> float | None:
+    def probe(self, ev: Whole) -> float | None:
         """Send an EV probe and wait. Returns its round trip in µs, or None if it was lost."""
         runtime, channel = self._state.runtime, self._channel
-        self._require_ev(ev)
+        ev = self._require_ev(ev)
         round_trip_ps = runtime.round_trip_ps(channel.src, channel.dst)
         timeout_ps = _PROBE_ROUND_TRIPS * round_trip_ps
         runtime.backend.call(channel.src, control.send_probe, channel.dst, ev, timeout_ps)
@@ -139,18 +143,28 @@ class QueuePair:
             runtime.run(lambda: False, runtime.now_ps + round_trip_ps)
         return None if outcome[0] is None else microseconds(outcome[0])
 
-    def _require_ev(self, ev: int) -> None:
+    def _require_ev(self, ev: Whole) -> int:
+        ev = arguments.whole("an EV's value", ev)
         runtime, channel = self._state.runtime, self._channel
         runtime.backend.call(channel.src, control.ev_states, channel.src_qp)
         counts = runtime.fabric.router.paths(channel.src, channel.dst).counts
         plane, path = ev_plane(ev), ev_path(ev)
         if not (0 <= plane < len(counts) and path < counts[plane] and ev == ev_value(plane, path)):
             raise InputError(f"{ev:#x} is not an EV from {self.nic} to {self.peer.nic}")
+        return ev
 
-    def _set_denied(self, ev: int, *, denied: bool) -> None:
-        self._require_ev(ev)
-        channel = self._channel
-        Denylist.of(self._state.runtime).set_ev(channel.src, channel.dst, ev, denied=denied)
+    def _require_memory(self, name: str, memory: object, nic: str) -> Memory:
+        if not isinstance(memory, Memory):
+            raise arguments.wrong(name, "the Memory that Lab.register gives", memory)
+        if memory._state is not self._state:
+            raise InputError(f"{name} is memory of another Lab; register it with this one")
+        if memory.nic != nic:
+            raise InputError(f"that memory is registered on {memory.nic}, not on {nic}")
+        return memory
+
+    def _set_denied(self, ev: Whole, *, denied: bool) -> None:
+        ev = self._require_ev(ev)
+        self._state.runtime.denylist.set_ev(Owner.USER, self._channel.pair, ev, denied=denied)
 
     def _complete(self, done: Completed, write_id: int | None = None) -> None:
         time_us = microseconds(done.time_ps)

@@ -58,6 +58,15 @@ class Inference:
         self._quiet_reports = 0
         self._open: list[Finding] = []
 
+    @property
+    def has_evidence(self) -> bool:
+        """Whether it remembers losses that no finding explains."""
+        return bool(self._evidence)
+
+    def accused_loops(self) -> list[set[Loop]]:
+        """For each finding that is open, the loops through its element."""
+        return [self._loops[finding.element] for finding in self._open]
+
     def update(self, sent: Mapping[Loop, int], lost: Counter[Loop]) -> list[Finding]:
         """Take one report. Returns the findings that it opened or cleared."""
         explained = {loop for finding in self._open for loop in self._loops[finding.element]}

@@ -23,6 +23,8 @@ class LoopProber(Timer):
         self._evs = [ev_value(plane, n) for plane, count in enumerate(counts) for n in range(count)]
         self._open_rounds: deque[tuple[int, set[int]]] = deque()
         self.rounds = 0
+        # The time that it is to leave out after its next round.
+        self.pause_ps = 0
         self.lost: Counter[int] = Counter()
 
     def on_timer(self, now: int) -> None:
@@ -33,7 +35,8 @@ class LoopProber(Timer):
         self._open_rounds.append((now + self._timeout_ps, missing))
         for ev in self._evs:
             self._endpoint.probe(self._itself, ev, self._timeout_ps, partial(_note, missing, ev))
-        self._nic.arm(self, now + self._period_ps)
+        self._nic.arm(self, now + self._period_ps + self.pause_ps)
+        self.pause_ps = 0
 
 
 def _note(missing: set[int], ev: int, rtt_ps: int | None) -> None:
@@ -46,10 +49,19 @@ def start(nic: Nic, period_ps: int, timeout_ps: int) -> None:
     nic.arm(prober, nic.now_ps)
 
 
+def pause(nic: Nic, pause_ps: int) -> None:
+    _prober_of(nic).pause_ps = pause_ps
+
+
 def collect(nic: Nic) -> tuple[int, Counter[int]]:
     """The rounds finished since the last call, and the probes of them lost, by EV."""
-    prober = Endpoint.of(nic).loop_prober
-    assert isinstance(prober, LoopProber)
+    prober = _prober_of(nic)
     counts = prober.rounds, prober.lost
     prober.rounds, prober.lost = 0, Counter()
     return counts
+
+
+def _prober_of(nic: Nic) -> LoopProber:
+    prober = Endpoint.of(nic).loop_prober
+    assert isinstance(prober, LoopProber)
+    return prober

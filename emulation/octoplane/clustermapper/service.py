@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from octoctl.routing.paths import ev_value
-from octoctl.topology.fabric import Fabric
+from octoctl.topology.fabric import Fabric, Wire
 from octoctl.units import microseconds, serialisation_ps
 from octoplane.clustermapper import loops
+from octoplane.clustermapper.fast_forward import FastForward
 from octoplane.clustermapper.inference import Element, Finding, Inference, Loop
-from octoplane.runtime.denylist import Denylist
+from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow
@@ -30,9 +31,11 @@ class Clustermapper(Service):
     def prepare(self, runtime: Runtime) -> None:
         self._runtime = runtime
         fabric = runtime.fabric
-        self._denylist = Denylist.of(runtime)
-        self._routes = _routes(fabric)
+        traced = _trace_loops(fabric)
+        self._routes = {loop: _elements(fabric, wires) for loop, wires in traced.items()}
         self._inference = Inference(self._routes)
+        crossed = {loop: [wire.index for wire in wires] for loop, wires in traced.items()}
+        self._fast_forward = FastForward(runtime, self._inference, crossed)
         first = fabric.nics[0]
         round_trip_ps = fabric.longest_round_trip_ps(
             runtime.backend.blueprint.transport.frame_bytes
@@ -44,10 +47,9 @@ class Clustermapper(Service):
             )
         )
         self._period_ps = max(round_trip_ps // 2, int(busy_ps / _SHARE_OF_PORT))
+        self._timeout_ps = _TIMEOUT_ROUND_TRIPS * round_trip_ps
         for nic in range(len(fabric.nics)):
-            runtime.backend.call(
-                nic, loops.start, self._period_ps, _TIMEOUT_ROUND_TRIPS * round_trip_ps
-            )
+            runtime.backend.call(nic, loops.start, self._period_ps, self._timeout_ps)
         runtime.at(_ROUNDS_PER_REPORT * self._period_ps, self._gather)
 
     def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
@@ -60,9 +62,17 @@ class Clustermapper(Service):
         lost: Counter[Loop] = Counter(
             {(nic, ev): n for nic, (_, losses) in enumerate(reports) for ev, n in losses.items()}
         )
-        for finding in self._inference.update(sent, lost):
+        findings = self._inference.update(sent, lost)
+        for finding in findings:
             self._announce(finding)
-        runtime.at(runtime.now_ps + _ROUNDS_PER_REPORT * self._period_ps, self._gather)
+        report_ps = _ROUNDS_PER_REPORT * self._period_ps
+        spare_ps = self._fast_forward.spare_ps(_ROUNDS_PER_REPORT, news=bool(findings))
+        # Whole reports are left out, and probing resumes a timeout early. So whatever comes next
+        # finds the same probes on their way as if there had been no pause.
+        pause_ps = max(0, (spare_ps - self._timeout_ps) // report_ps - 1) * report_ps
+        for nic in range(len(reports) if pause_ps else 0):
+            runtime.backend.call(nic, loops.pause, pause_ps)
+        runtime.at(runtime.now_ps + pause_ps + report_ps, self._gather)
 
     def _announce(self, finding: Finding) -> None:
         runtime, fabric, element = self._runtime, self._runtime.fabric, finding.element
@@ -79,22 +89,26 @@ class Clustermapper(Service):
             self._findings.append((finding, {**named, "at_us": now_us, "cleared_us": None}))
             runtime.log.add(runtime.now_ps, "diagnosis", **named, loss=round(finding.loss, 4))
         if self._deny:
-            self._denylist.set_wires(fabric.both_ways(wires), denied=not finding.cleared)
+            both_ways, denied = fabric.both_ways(wires), not finding.cleared
+            runtime.denylist.set_wires(Owner.CLUSTERMAPPER, both_ways, denied=denied)
 
 
-def _routes(fabric: Fabric) -> dict[tuple[int, int], list[Element]]:
-    """The links and switches of each loop, by NIC and EV. A link is named from below."""
-
-    def from_below(node: str) -> tuple[int, str]:
-        return fabric.graph.nodes[node]["tier"], node
-
-    routes: dict[tuple[int, int], list[Element]] = {}
+def _trace_loops(fabric: Fabric) -> dict[Loop, list[Wire]]:
+    traced = {}
     for number, nic in enumerate(fabric.nics):
         paths = fabric.paths(nic, nic)
         for plane, count in enumerate(paths.counts):
             for path in range(count):
-                wires = list(fabric.trace(nic, plane, paths.usids(plane, path)))
-                links = {tuple(sorted((w.src.node, w.dst.node), key=from_below)) for w in wires}
-                switches = {(wire.src.node,) for wire in wires[1:]}
-                routes[number, ev_value(plane, path)] = sorted(links | switches)
-    return routes
+                wires = fabric.trace(nic, plane, paths.usids(plane, path))
+                traced[number, ev_value(plane, path)] = list(wires)
+    return traced
+
+
+def _elements(fabric: Fabric, wires: list[Wire]) -> list[Element]:
+    """The links and switches of a loop. A link is named from below."""
+
+    def from_below(node: str) -> tuple[int, str]:
+        return fabric.graph.nodes[node]["tier"], node
+
+    links = {tuple(sorted((wire.src.node, wire.dst.node), key=from_below)) for wire in wires}
+    return sorted(links | {(wire.src.node,) for wire in wires[1:]})

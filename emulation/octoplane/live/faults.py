@@ -9,6 +9,7 @@ from typing import Any
 from octoctl.errors import InputError
 from octoctl.units import microseconds
 from octoplane.live.client import Message
+from octoplane.runtime.outcomes.rows import combined_row
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.faults import FaultSpec
@@ -62,6 +63,11 @@ class Faults:
 
     def standing(self) -> list[Fault]:
         return [fault for fault in self.history if fault.stands]
+
+    def describe_standing(self) -> list[Message]:
+        """Each fault that stands, with what has become of it so far."""
+        judge = self._runtime.tracker.judge()
+        return [each.describe() | combined_row(judge, each.outages) for each in self.standing()]
 
     def inject(self, entry: object) -> Fault:
         runtime = self._runtime

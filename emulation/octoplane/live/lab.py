@@ -14,6 +14,7 @@ from octoplane.live.faults import Faults, link_ends
 from octoplane.live.fidelity import FidelityWatch
 from octoplane.live.journal import Journal
 from octoplane.live.links import describe_links, wire_pairs, wire_states
+from octoplane.live.outcomes import OutcomeWatch
 from octoplane.live.replay import replay_text
 from octoplane.live.taps import Taps
 from octoplane.live.trace import ONLY_MRC, nic_name, trace_fabric
@@ -36,6 +37,7 @@ class Lab:
         self._document = document
         self._journal = journal
         self.faults = Faults(runtime, plan, document.data.get("faults") or [])
+        OutcomeWatch(runtime)
         self.fidelity = FidelityWatch(runtime)
         self.taps = Taps(runtime.backend)
         self.traffic = Traffic(plan, document.directory, out)
@@ -95,7 +97,7 @@ class Lab:
             "fidelity": self.fidelity.latest,
             "plane_bytes": counters.plane_bytes,
             "counters": {name: getattr(counters, name) for name in COUNTER_NAMES},
-            "faults": [fault.describe() for fault in self.faults.standing()],
+            "faults": self.faults.describe_standing(),
             "diagnosis": reports.get("diagnosis", []),
             "links": describe_links(runtime, self._journal.switches),
             "events": list(self._journal.news),

@@ -3,7 +3,6 @@
 import random
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -63,16 +62,14 @@ class _Lender:
             runtime.backend.call(nic, nic_calls.forget_regions, keys)
         self._keys.clear()
         self._lent.clear()
-        while failed and self._channels:
-            for channel in self._channels.popitem()[1]:
-                with suppress(ValueError):
-                    runtime.channels.remove(channel)
-                for end in (channel, channel.reversed):
-                    runtime.backend.call(end.src, nic_calls.forget_qp, end.src_qp)
-                src, dst = (runtime.fabric.nics[nic] for nic in channel[:2])
-                runtime.log.add(
-                    runtime.now_ps, "disconnect", src=src, dst=dst, src_qp=channel.src_qp
-                )
+        if not failed:
+            return
+        channels = [channel for each in self._channels.values() for channel in each]
+        self._channels.clear()
+        runtime.disconnect(channels)
+        for channel in channels:
+            src, dst = (runtime.fabric.nics[nic] for nic in channel.pair)
+            runtime.log.add(runtime.now_ps, "disconnect", src=src, dst=dst, src_qp=channel.src_qp)
 
 
 class Loop:
@@ -102,7 +99,11 @@ class Loop:
         rng.setstate(self._draws)
         setting = Setting(self._runtime.fabric, self._directory, rng)
         self.workload = self._spec.model_copy(update={"at": at_ps}).build(setting)
+        forecast = self._runtime.forecast
+        planned = len(forecast)
         self.workload.prepare(self._runtime)
+        # Only the first round's forecast is planned for, and the rest would pile up.
+        del forecast[planned:]
 
 
 class Traffic(Workload):
@@ -118,6 +119,7 @@ class Traffic(Workload):
         self.flows = []
         self.rounds = self.bytes_verified = self.flows_failed = self.flows_corrupt = 0
         self.last_error: str | None = None
+        self._warnings: dict[Loop, list[str]] = {}
         # When rounds stopped being recorded for a replay, if they have.
         self.recorded_until_ps: int | None = None
 
@@ -135,6 +137,7 @@ class Traffic(Workload):
         for loop in self.loops:
             if loop.done:
                 self._count(loop.verify(self._out))
+                self._warnings[loop] = loop.workload.warnings()
                 loop.again(at_ps := runtime.now_ps)
                 self._recorded_flows += max(1, len(loop.workload.flows))
                 if self._recorded_flows <= MOST_RECORDED_FLOWS:
@@ -145,6 +148,10 @@ class Traffic(Workload):
     def verify(self, runtime: Runtime, directory: Path | None) -> None:
         """Rounds are verified as they end. One that is under way counts for nothing."""
         self.flows = list(self._recent)
+
+    def warnings(self) -> list[str]:
+        """Those of each entry's latest round."""
+        return [warning for each in self._warnings.values() for warning in each]
 
     def _count(self, flows: list[Flow]) -> None:
         self.rounds += 1

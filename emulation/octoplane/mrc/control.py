@@ -1,10 +1,13 @@
 """What the controller asks of an MRC NIC. On Mininet these run in the NIC's host agent."""
 
+from collections.abc import Mapping
+
 from octoctl.errors import InputError
 from octoplane.mrc.endpoint import Endpoint
 from octoplane.mrc.ev import EvState
 from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic
+from octoplane.nic.queue_pair import QueuePair
 
 
 def ev_states(nic: Nic, qp: int) -> dict[int, EvState]:
@@ -15,9 +18,22 @@ def ev_states(nic: Nic, qp: int) -> dict[int, EvState]:
     return found.requester.evs.states(nic.now_ps)
 
 
-def set_denylist(nic: Nic, peer: int, evs: set[int]) -> None:
-    """Replace the set of EVs that this NIC may not use toward a peer, for data or answers."""
-    Endpoint.of(nic).set_denylist(peer, evs)
+def set_denylists(nic: Nic, by_peer: Mapping[int, set[int]]) -> None:
+    """Replace the sets of EVs that this NIC may not use toward peers, for data or answers."""
+    for peer, evs in by_peer.items():
+        Endpoint.of(nic).set_denylist(peer, evs)
+
+
+def retire_qp(nic: Nic, qp: QueuePair) -> None:
+    """Stop a QP's timers and probes, and have the endpoint let go of it. Only MRC has those."""
+    if not isinstance(qp, MrcQueuePair):
+        return
+    notes = len(nic.outputs.notes)
+    qp.requester.abort("the QP was destroyed")
+    # An orderly end is no failure.
+    del nic.outputs.notes[notes:]
+    watchers = Endpoint.of(nic).neighbour(qp.connection.peer).watchers
+    watchers[:] = [each for each in watchers if getattr(each, "__self__", None) is not qp.requester]
 
 
 def send_probe(nic: Nic, peer: int, ev: int, timeout_ps: int) -> None:

@@ -1,7 +1,6 @@
 """What the optical controllers share: steering NICs, going dark, and keeping the account."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from octoctl.faults.outage import Outage
 from octoctl.topology.fabric import End
 from octoctl.units import WIRE_OVERHEAD_BYTES, microseconds
 from octoplane.mrc.transport import MrcTransport
-from octoplane.optical import nic_calls
+from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Channel, Round, Runtime
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow
@@ -22,7 +21,7 @@ class OpticalController(Service):
 
     def __init__(self, reconfig_ps: int) -> None:
         self._reconfig_ps = reconfig_ps
-        self._denied: dict[tuple[int, int], set[int]] = {}
+        self._pairs: dict[tuple[int, int], None] = {}
         self._reconfigurations = 0
         self._rounds: list[dict[str, Any]] = []
         self._predicted_ps = 0
@@ -82,18 +81,13 @@ class OpticalController(Service):
 
     def _on_connect(self, channel: Channel) -> None:
         pairs = [(channel.src, channel.dst), (channel.dst, channel.src)]
-        for pair in pairs:
-            self._denied.setdefault(pair, set())
+        self._pairs |= dict.fromkeys(pairs)
         self._steer(pairs)
 
     def _steer(self, pairs: Sequence[tuple[int, int]] | None = None) -> None:
         """Bring denylists up to date: those of every connected pair, unless some are given."""
-        changes: defaultdict[int, dict[int, set[int]]] = defaultdict(dict)
-        for src, dst in self._denied if pairs is None else pairs:
-            if (closed := self._closed_evs(src, dst)) != self._denied[src, dst]:
-                changes[src][dst] = self._denied[src, dst] = closed
-        for nic, by_peer in changes.items():
-            self._runtime.backend.call(nic, nic_calls.set_denylists, by_peer)
+        closed = {pair: self._closed_evs(*pair) for pair in pairs or self._pairs}
+        self._runtime.denylist.replace_evs(Owner.OPTICAL, closed)
 
     def _switch(self, ends: Mapping[int, End], on_lit: Callable[[], None]) -> None:
         """Darken these wires, aim them at new ends, and light them when the switch has settled."""

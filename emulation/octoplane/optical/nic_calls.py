@@ -1,8 +1,5 @@
 """What an optical controller asks of a NIC. On Mininet these run in the NIC's host agent."""
 
-from collections.abc import Mapping
-
-from octoplane.mrc.control import set_denylist
 from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic
 
@@ -16,11 +13,6 @@ def progress(nic: Nic) -> dict[int, tuple[int, int]]:
             before = found.get(qp.connection.peer, (0, 0))
             found[qp.connection.peer] = before[0] + sent, before[1] + waiting
     return found
-
-
-def set_denylists(nic: Nic, by_peer: Mapping[int, set[int]]) -> None:
-    for peer, evs in by_peer.items():
-        set_denylist(nic, peer, evs)
 
 
 def restart_congestion_control(nic: Nic, peer: int) -> None:

@@ -4,7 +4,7 @@ A start goes: pick cubes, program circuits, check link metrics, discover the nei
 routes, run a miniature workload.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
 from octoctl.errors import InputError, LabError
@@ -15,6 +15,7 @@ from octoctl.torus.health import Severity, Symptom, symptoms
 from octoctl.units import microseconds
 from octoplane.pod.route_keeper import RouteKeeper, active_faults, is_source_routed
 from octoplane.pod.tenancy import Tenancy
+from octoplane.runtime.outcomes.record import Wait
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow
@@ -47,6 +48,8 @@ class PodManager(Service):
         self._waiting: list[Job] = []
         self._placed: dict[Job, Tenancy] = {}
         self._last_cubes: dict[Job, Sequence[int]] = {}
+        # The jobs that faults keep from running.
+        self._stalls: dict[Job, Wait] = {}
         # Cubes that failed preflight. They are tried again after the next repair.
         self._set_aside: set[int] = set()
         # When each cube's circuits have settled.
@@ -94,10 +97,29 @@ class PodManager(Service):
         seen = symptoms(self._fabric, active_faults(self._runtime))
         return [symptom for symptom in seen if symptom.severity >= least]
 
+    def _faults_on(self, cubes: Collection[int], least: Severity) -> dict[int, Outage]:
+        """The faults that stand and show in these cubes, by number."""
+        return {
+            each.number: each.outage
+            for each in self._runtime.outages
+            if each.number is not None and each.ended_ps is None and not each.outage.planned
+            if any(
+                symptom.cube in cubes and symptom.severity >= least
+                for symptom in symptoms(self._fabric, [each.outage])
+            )
+        }
+
+    def _stall(self, job: Job, faults: Collection[int], since_ps: int) -> None:
+        """Charge these faults with the time until the job runs again."""
+        if faults:
+            self._runtime.tracker.charge_wait(faults, self._stalls.setdefault(job, Wait(since_ps)))
+
     def _check_health(self) -> None:
         for symptom in self._symptoms(Severity.CRITICAL):
             for job, tenancy in list(self._placed.items()):
                 if symptom.cube in tenancy.slice.cubes:
+                    faults = self._faults_on(tenancy.slice.cubes, Severity.CRITICAL)
+                    self._stall(job, faults, min(fault.at_ps for fault in faults.values()))
                     self._vacate(job, "evicted", str(symptom))
                     self._waiting.insert(0, job)
         self._schedule()
@@ -124,6 +146,11 @@ class PodManager(Service):
         self._switch_circuits()
         for job in started:
             self._preflight_when_lit(job, self._placed[job])
+        free = self._pod.free_cubes()
+        sick = self._faults_on(unfit.intersection(free), Severity.WARNING) if self._waiting else {}
+        for job in self._waiting:
+            if self._needs(job) <= len(free):
+                self._stall(job, sick, self._runtime.now_ps)
         repair_due = any(fault.for_ps is not None for fault in active_faults(self._runtime))
         while self._waiting and not self._placed and not repair_due:
             job = self._waiting.pop(0)
@@ -132,6 +159,7 @@ class PodManager(Service):
                 f"and the pod has {len(usable)} of {self._pod.cubes}"
             )
             self._note(job, "failed", cause)
+            self._runtime.tracker.charge_failure(sick)
             job.fail(cause)
 
     def _needs(self, job: Job) -> int:
@@ -182,12 +210,15 @@ class PodManager(Service):
 
     def _reject(self, job: Job, cubes: set[int], cause: str) -> None:
         self._set_aside |= cubes
+        self._stall(job, self._faults_on(cubes, Severity.WARNING), self._runtime.now_ps)
         self._vacate(job, "preflight_failed", cause)
         self._waiting.insert(0, job)
         self._schedule()
 
     def _note(self, job: Job, state: str, cause: str | None = None) -> None:
         now_ps = self._runtime.now_ps
+        if state in ("running", "failed") and job in self._stalls:
+            self._stalls.pop(job).end_ps = now_ps
         cubes = list(self._placed[job].slice.cubes) if job in self._placed else []
         details = {"job": self._numbers[job], "state": state, "cubes": cubes, "cause": cause}
         self._history.append({"at_us": microseconds(now_ps), **details})

@@ -18,18 +18,13 @@ def load_routes(nic: Nic, router: Router) -> None:
         peer.headers.clear()
 
 
-def leave_slice(nic: Nic) -> None:
-    """End every QP and forget every peer, so that nothing is sent into the next slice."""
-    endpoint, notes = Endpoint.of(nic), len(nic.outputs.notes)
-    for qp in _queue_pairs(nic):
-        qp.requester.abort("the job left its slice")
-        peer = endpoint.neighbour(qp.connection.peer).peer
-        evs = {ev_value(0, path) for path in range(peer.paths.counts[0])}
-        endpoint.set_denylist(peer.number, evs)
-        del nic.receivers[qp.connection.qp]
+def leave_slice(nic: Nic, peers: Iterable[int]) -> None:
+    """Forget the peers, whose QPs are gone, so that nothing is sent into the next slice."""
+    endpoint = Endpoint.of(nic)
+    for number in peers:
+        paths = endpoint.neighbour(number).peer.paths
+        endpoint.set_denylist(number, {ev_value(0, path) for path in range(paths.counts[0])})
     del nic.receivers[ENDPOINT_QP]
-    # An orderly end is no failure, and the job's own event tells of it.
-    del nic.outputs.notes[notes:]
 
 
 def _queue_pairs(nic: Nic) -> Iterable[MrcQueuePair]:

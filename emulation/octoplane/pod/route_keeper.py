@@ -73,6 +73,7 @@ class RouteKeeper(Service):
         router = SliceRouter.of({of: routes})
         for nic in of.nics:
             runtime.backend.call(nic, nic_calls.load_routes, router)
+        runtime.on_paths_changed()
         self._history.append((runtime.now_ps, of, routes))
         runtime.log.add(runtime.now_ps, "routes", **_describe(of, routes))
 

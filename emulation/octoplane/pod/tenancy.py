@@ -52,10 +52,14 @@ class Tenancy:
     def close(self) -> None:
         self._open = False
         runtime = self._runtime
-        for nic in self.slice.nics:
-            runtime.backend.call(nic, nic_calls.leave_slice)
-        ended = set(self._channels.values())
-        runtime.channels[:] = [channel for channel in runtime.channels if channel not in ended]
+        runtime.disconnect(self._channels.values())
+        peers: dict[int, set[int]] = {nic: set() for nic in self.slice.nics}
+        for src, dst in self._channels:
+            peers[src].add(dst)
+            peers[dst].add(src)
+        for nic, known in peers.items():
+            runtime.backend.call(nic, nic_calls.leave_slice, sorted(known))
+        runtime.denylist.forget(peers)
         self._verify()
 
     def _channel(self, src: int, dst: int) -> Channel:

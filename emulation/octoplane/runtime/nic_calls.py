@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from octoctl.errors import InputError, LabError
+from octoplane.mrc import control
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection, WriteRequest
@@ -27,8 +28,12 @@ def forget_regions(nic: Nic, keys: list[int]) -> None:
         nic.deregister(key)
 
 
-def forget_qp(nic: Nic, qp: int) -> None:
-    del nic.receivers[qp]
+def destroy_qp(nic: Nic, qp: int) -> None:
+    doomed = nic.qp(qp)
+    control.retire_qp(nic, doomed)
+    # A RoCE connection has a number for each of its QPs on the wire.
+    for number in [number for number, each in nic.receivers.items() if each is doomed]:
+        del nic.receivers[number]
 
 
 def load_file(path: Path) -> Buffer:

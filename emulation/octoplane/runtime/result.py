@@ -6,10 +6,11 @@ from typing import Any
 
 from octoctl.units import microseconds
 from octoplane.backends.base import HostReport
-from octoplane.engine.core import Engine, OutageTotals
+from octoplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime.fidelity import judge
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.outcomes.rows import fault_rows
+from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow, Workload
 
@@ -17,7 +18,6 @@ Result = dict[str, Any]
 
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"
-_UNTOUCHED = OutageTotals(0, 0, -1, -1)
 
 
 def build_result(
@@ -31,7 +31,6 @@ def build_result(
     flows = [flow for workload in workloads for flow in workload.flows]
     finishes = [flow.finish_ps for flow in flows if flow.finish_ps is not None]
     drops = backend.switch_drops()
-    outages = backend.cables(Engine.outage_totals)
     host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
     round_trip_ps = fabric.longest_round_trip_ps(backend.blueprint.transport.frame_bytes)
     result: Result = {
@@ -57,12 +56,9 @@ def build_result(
         },
         "switch_drops": drops,
         "plane_bytes": totals.plane_bytes,
-        "faults": [
-            _fault(scheduled, _UNTOUCHED if scheduled.number is None else outages[scheduled.number])
-            for scheduled in runtime.outages
-            if not scheduled.outage.planned
-        ],
+        "faults": fault_rows(runtime),
         "fidelity": judge(host, backend.slowdown, round_trip_ps),
+        "warnings": [warning for workload in workloads for warning in workload.warnings()],
     }
     for workload in workloads:
         for key, rows in workload.report().items():
@@ -83,23 +79,4 @@ def _flow(flow: Flow) -> Result:
         "goodput_gbps": round(flow.bytes * 8000 / span_ps, 3) if span_ps else 0.0,
         "verified": flow.verified,
         **({} if flow.error is None else {"error": flow.error}),
-    }
-
-
-def _fault(scheduled: ScheduledOutage, totals: OutageTotals) -> Result:
-    outage, ended_ps = scheduled.outage, scheduled.ended_ps
-
-    def after(time_ps: int, start_ps: int | None) -> float | None:
-        return None if time_ps < 0 or start_ps is None else microseconds(max(0, time_ps - start_ps))
-
-    return {
-        "kind": outage.kind,
-        "target": outage.target,
-        "at_us": microseconds(outage.at_ps),
-        "began": scheduled.number is not None,
-        "repaired_us": None if ended_ps is None else microseconds(ended_ps),
-        "lost_packets": totals.lost_data,
-        "lost_frames": totals.lost_frames,
-        "bypassed_after_us": after(totals.last_born_ps, outage.at_ps),
-        "restored_after_us": after(totals.restored_ps, ended_ps),
     }

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
@@ -18,25 +18,16 @@ from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
 from octoplane.nic.queue_pair import Connection
 from octoplane.runtime import nic_calls
+from octoplane.runtime.channel import Channel as Channel
+from octoplane.runtime.channel import Pair
+from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.event_log import EventLog
+from octoplane.runtime.outcomes.tracker import FaultTracker
 from octoplane.wire.codes import PSN_MASK
 
 OnCompleted = Callable[[Completed], None]
 
 _FIRST_QP = 0x10
-
-
-class Channel(NamedTuple):
-    """A connected pair of QPs, seen from one end. NICs are numbers."""
-
-    src: int
-    dst: int
-    src_qp: int
-    dst_qp: int
-
-    @property
-    def reversed(self) -> "Channel":
-        return Channel(self.dst, self.src, self.dst_qp, self.src_qp)
 
 
 @dataclass
@@ -78,14 +69,18 @@ class Runtime:
         # The rounds that workloads will announce, in order. Here `ready_ps` is the compute
         # before each.
         self.forecast: list[Round] = []
+        self._connections: dict[Channel, Connection] = {}
+        self.denylist = Denylist(backend, self.channels, self._on_denylist_changed)
+        self.tracker: FaultTracker = FaultTracker(backend, self.denylist, self._connections)
         self._timeline = Timeline(self.fabric, backend)
         self._timers: list[tuple[int, int, Callable[[], None], bool]] = []
         self._serial = count()
         self._qps: Counter[int] = Counter()
         self._round_trips: dict[tuple[int, int], int] = {}
-        self._on_written: dict[int, OnCompleted] = {}
+        self._on_written: dict[int, tuple[Channel, OnCompleted]] = {}
         self._on_immediate: dict[tuple[int, int], OnCompleted] = {}
         self._started = False
+        self._until_ps = 0
 
     @property
     def now_ps(self) -> int:
@@ -96,9 +91,20 @@ class Runtime:
         another, whose own lateness then shows it."""
         heappush(self._timers, (max(time_ps, self.now_ps), next(self._serial), action, observes))
 
+    def idle_until_ps(self) -> int:
+        """Until when no write can be posted and no fault can begin or end. It is now if a write
+        is outstanding, and on the wall clock, where a person may act at any time."""
+        if self._on_written or self.backend.slowdown is not None:
+            return self.now_ps
+        due_ps = min((timer[0] for timer in self._timers if not timer[3]), default=NEVER)
+        until_ps = min(due_ps, self._until_ps)
+        # With nothing to come, the run is about to end.
+        return self.now_ps if until_ps == NEVER else until_ps
+
     def run(self, done: Callable[[], bool], until_ps: int = NEVER) -> None:
         """Let time pass until `done()` holds, or until that time."""
         backend, timers = self.backend, self._timers
+        self._until_ps = until_ps
         while True:
             while timers and timers[0][0] <= backend.now_ps:
                 due_ps, _, action, observes = heappop(timers)
@@ -118,10 +124,12 @@ class Runtime:
         while outputs.completions:
             completed = outputs.completions.pop(0)
             self.worst_late_ps = max(self.worst_late_ps, self.now_ps - completed.time_ps)
-            if completed.request is None:
-                self._on_immediate[completed.nic, completed.qp](completed)
-            else:
-                self._on_written.pop(completed.request)(completed)
+            if completed.request is not None:
+                channel, on_written = self._on_written.pop(completed.request)
+                self.tracker.on_completed(channel, completed)
+                on_written(completed)
+            elif on_immediate := self._on_immediate.get((completed.nic, completed.qp)):
+                on_immediate(completed)
         if outputs.notes:
             self.log.pending += outputs.notes
             outputs.notes.clear()
@@ -146,6 +154,7 @@ class Runtime:
         for end in (channel, channel.reversed):
             seed = self.rng.getrandbits(32)
             connection = Connection(end.src_qp, end.dst, end.dst_qp, psn, psn, base_rtt_ps, seed)
+            self._connections[end] = connection
             self.backend.call(
                 end.src, nic_calls.create_qp, self.backend.blueprint.transport, connection
             )
@@ -159,9 +168,20 @@ class Runtime:
             src_qp=channel.src_qp,
             dst_qp=channel.dst_qp,
         )
+        self.denylist.on_connect(channel)
         for watcher in self.connect_watchers:
             watcher(channel)
         return channel
+
+    def disconnect(self, channels: Collection[Channel]) -> None:
+        """Destroy both QPs of each channel. Writes that are outstanding complete in error."""
+        ended = set(channels)
+        self.channels[:] = [channel for channel in self.channels if channel not in ended]
+        for end in (end for channel in channels for end in (channel, channel.reversed)):
+            self.tracker.abandon(end)
+            self.backend.call(end.src, nic_calls.destroy_qp, end.src_qp)
+            self._on_immediate.pop((end.src, end.src_qp), None)
+            del self._connections[end]
 
     def write(
         self,
@@ -174,11 +194,12 @@ class Runtime:
     ) -> None:
         """Post an RDMA Write. `source` and `target` are each a key and an offset."""
         request = next(self._serial)
-        self._on_written[request] = on_written
+        self._on_written[request] = channel, on_written
         self.backend.call(
             channel.src, nic_calls.post_write, channel.src_qp, request, source, target, length,
             immediate,
         )  # fmt: skip
+        self.tracker.on_posted(channel)
 
     def expect_immediates(self, channel: Channel, count: int, on_immediate: OnCompleted) -> None:
         """Post receives at the channel's far end."""
@@ -201,6 +222,8 @@ class Runtime:
         scheduled.ended_ps = self.now_ps if time_ps is None else time_ps
         if scheduled.number is not None:
             self._timeline.end(scheduled.number)
+            if not scheduled.outage.planned:
+                self.tracker.on_repair(scheduled.number)
             self.log.add(scheduled.ended_ps, "repair", outage=scheduled.number)
             for watcher in self.outage_watchers:
                 watcher(scheduled)
@@ -209,8 +232,17 @@ class Runtime:
         """Point wires, by index, at new far ends. Darken them first, with a planned outage."""
         self.backend.rewire(ends)
         self._round_trips.clear()
+        self.on_paths_changed()
         links = {index: self.fabric.wires[index].name for index in ends}
         self.log.add(self.now_ps, "rewire", wires=list(links), links=list(links.values()))
+
+    def on_paths_changed(self) -> None:
+        """Call it when EVs have come to name other wires, as when routes are loaded."""
+        self.denylist.on_paths_changed()
+        self.tracker.on_paths_changed()
+
+    def _on_denylist_changed(self, pairs: Collection[Pair]) -> None:
+        self.tracker.on_paths_changed(pairs)
 
     def _start_when_ready(self, round_: Round, start: Callable[[], None]) -> None:
         self.at(round_.ready_ps, start)
@@ -220,6 +252,8 @@ class Runtime:
             return
         outage = scheduled.outage
         scheduled.number = self._timeline.begin(outage)
+        if not outage.planned:
+            self.tracker.on_fault(scheduled.number, outage)
         self.log.add(
             outage.at_ps,
             "dark" if outage.planned else "fault",

@@ -13,6 +13,9 @@ from octoplane.runtime.runtime import Runtime
 
 # The interval grows with the run, so that a long run has few more samples than a short one.
 _SAMPLES_SO_FAR = 200
+# After this many samples in which no data has moved, the interval doubles until some can again.
+_IDLE_SAMPLES = 8
+_MOST_DOUBLINGS = 4
 # Past this many wires a picture is a blur, and the detail would swamp the log.
 MOST_DETAILED_WIRES = 2048
 # A larger fabric is read in detail less often, so that its log grows no faster.
@@ -54,6 +57,8 @@ class Sampler:
         self._detail = Detail(runtime) if detailed else None
         self._detail_every = math.ceil(len(fabric.wires) / _WIRES_PER_SAMPLE)
         self._ticks = 0
+        self._plane_bytes: list[int] = []
+        self._idle_samples = 0
         runtime.log.add(
             runtime.now_ps,
             "topology",
@@ -75,6 +80,10 @@ class Sampler:
         runtime = self._runtime
         now_ps = runtime.now_ps
         totals = nic_totals(runtime)
+        self._idle_samples = (
+            self._idle_samples + 1 if totals.plane_bytes == self._plane_bytes else 0
+        )
+        self._plane_bytes = totals.plane_bytes
         details = {} if detail is None else detail.read(budget_ps)
         for loss in runtime.backend.cables(Engine.take_losses):
             runtime.log.add(
@@ -108,4 +117,8 @@ class Sampler:
         now_ps, interval_ps = runtime.now_ps, self._interval_ps
         if not self._steady:
             interval_ps *= max(1, now_ps // _SAMPLES_SO_FAR // interval_ps)
-        runtime.at(now_ps - now_ps % self._interval_ps + interval_ps, self._tick, observes=True)
+        due_ps = now_ps + interval_ps
+        if not self._steady and (doublings := self._idle_samples - _IDLE_SAMPLES) > 0:
+            idle_ps = now_ps + (interval_ps << min(doublings, _MOST_DOUBLINGS))
+            due_ps = max(due_ps, min(idle_ps, runtime.idle_until_ps()))
+        runtime.at(due_ps - due_ps % self._interval_ps, self._tick, observes=True)

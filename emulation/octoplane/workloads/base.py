@@ -53,3 +53,7 @@ class Workload(ABC):
     def report(self) -> dict[str, list[dict[str, Any]]]:
         """Rows to append to lists in the result, by key."""
         return {}
+
+    def warnings(self) -> list[str]:
+        """Sentences that a reader of its figures must see first."""
+        return []

@@ -1,0 +1,71 @@
+"""Logs what becomes of each outage while a lab is up, for the page and `top` to show."""
+
+from typing import Any
+
+from octoplane.runtime.outcomes.rows import combined_row
+from octoplane.runtime.runtime import Runtime, ScheduledOutage
+
+_ROUND_TRIPS_PER_LOOK = 2
+
+
+class OutcomeWatch:
+    """An outcome is logged once two looks agree on it. A stall is also logged while it lasts,
+    with no length."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        self._period_ps = _ROUND_TRIPS_PER_LOOK * runtime.fabric.longest_round_trip_ps(frame_bytes)
+        self._watched: list[_Watched] = []
+        for scheduled in runtime.outages:
+            self._on_outage(scheduled)
+        runtime.outage_watchers.append(self._on_outage)
+
+    def _on_outage(self, scheduled: ScheduledOutage) -> None:
+        stands = scheduled.number is not None and scheduled.ended_ps is None
+        if stands and not scheduled.outage.planned:
+            if not self._watched:
+                self._look_later()
+            self._watched.append(_Watched(scheduled))
+
+    def _look_later(self) -> None:
+        self._runtime.at(self._runtime.now_ps + self._period_ps, self._look, observes=True)
+
+    def _look(self) -> None:
+        runtime = self._runtime
+        judge = runtime.tracker.judge()
+        for each in self._watched:
+            if (news := each.update(combined_row(judge, [each.scheduled]))) is not None:
+                outage = each.scheduled
+                named = {"outage": outage.number, "target": outage.outage.target}
+                runtime.log.add(runtime.now_ps, "outcome", **named, **news)
+        self._watched = [each for each in self._watched if not each.is_final]
+        if self._watched:
+            self._look_later()
+
+
+class _Watched:
+    def __init__(self, scheduled: ScheduledOutage) -> None:
+        self.scheduled = scheduled
+        self.is_final = False
+        self._seen: dict[str, Any] = {}
+        self._told: dict[str, Any] = {}
+
+    def update(self, row: dict[str, Any]) -> dict[str, Any] | None:
+        """Returns the fields of an event, if there is news."""
+        outcome = row["outcome"]
+        found = {
+            "outcome": outcome,
+            "bypassed_after_us": row["bypassed_after_us"] if outcome == "bypassed" else None,
+            "stalled_for_us": row["stalled_for_us"],
+        }
+        steady, self._seen = found == self._seen, found
+        self.is_final = steady and self.scheduled.ended_ps is not None
+        if outcome == "stalled" and not steady:
+            found = {**found, "stalled_for_us": None}
+        elif outcome == "unused" or not steady:
+            return None
+        if found == self._told:
+            return None
+        self._told = found
+        return found
