@@ -10,7 +10,10 @@ from octoplane.runtime.folder import writing_to
 OLDER_FILE_NAME = "events.older.jsonl"
 MOST_FILE_BYTES = 16 << 20
 
-_NEWS = ("fault", "repair", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev", "job")
+_NEWS = (
+    "fault", "repair", "outcome", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev",
+    "job",
+)  # fmt: skip
 _MOST_NEWS = 40
 
 

@@ -14,6 +14,7 @@ from rich.text import Text
 from octoctl.errors import InputError, OctoplaneError
 from octoplane.live.client import Message, ask
 from octoplane.live.views import EV_LEGEND, diagnosis_text, ev_cells, fault_text, verdict
+from octoplane.report.headlines import outcome_text
 from octoplane.web.story import job_text
 
 _REFRESH_S = 0.5
@@ -65,7 +66,8 @@ class Screen:
             lines[1].append("   (this machine fell behind)", _BAD)
         below = [Text(_LEGEND, "dim"), *_qp_lines(evs)]
         if status["faults"]:
-            below.append(Text("Faults: " + "; ".join(map(fault_text, status["faults"])), _BAD))
+            faults = (f"{fault_text(each)}: {outcome_text(each)}" for each in status["faults"])
+            below.append(Text("Faults: " + "; ".join(faults), _BAD))
         room = max(1, height - len(lines) - len(self._gbps) - 1 - len(below))
         below += list(_event_lines(status["events"]))[-room:]
         for line in (*lines, *below):
@@ -135,6 +137,8 @@ def _event_text(event: Message) -> str:
             return f"fault {event['outage']}: {fault_text(event)}"
         case "repair":
             return f"repair {event['outage']}"
+        case "outcome":
+            return f"fault {event['outage']}: {outcome_text(event)}"
         case "diagnosis" | "cleared":
             return f"diagnosis: {diagnosis_text(event)}"
         case "ev":

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from octoplane.live.client import Message
+from octoplane.report.headlines import outcome_text
 from octoplane.scenario.quantities import format_bytes
 
 # Told apart by shape, so that colour only adds to it.
@@ -52,7 +53,8 @@ def status_lines(status: Message) -> Iterator[str]:
     yield f"Links:     {sum(link['up'] for link in links):,} of {len(links):,} up"
     for fault in status["faults"]:
         label = f"Fault {fault['outage']}:"
-        yield f"{label:10} {fault_text(fault)}, since {fault['at_us']:,.1f} µs"
+        since = f"since {fault['at_us']:,.1f} µs"
+        yield f"{label:10} {fault_text(fault)}, {since}: {outcome_text(fault)}"
     for found in status["diagnosis"][-_MOST_DIAGNOSES:]:
         yield f"Diagnosis: {diagnosis_text(found)}"
     if not status["fidelity"]["ok"]:

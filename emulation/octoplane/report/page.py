@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from octoplane.report.sheets import fidelity_warning, sheets
+from octoplane.report.headlines import blame, failures, warnings
+from octoplane.report.sheets import sheets
 from octoplane.runtime.event_log import read_events
 from octoplane.web.document import render
 from octoplane.web.recording import Recording
@@ -20,8 +21,9 @@ def render_report(result: dict[str, Any], directory: Path) -> str:
         "octoplane.report",
         nonce="report",
         result=result,
-        warning=fidelity_warning(result),
-        failed=[flow for flow in result["flows"] if not flow["verified"]][:_MOST_ROWS],
+        warnings=warnings(result),
+        failures=failures(result, _MOST_ROWS),
+        blame=blame(result),
         sheets=sheets(result, _MOST_ROWS),
         recording={"fabric": recording.fabric(), "view": recording.view()},
     )

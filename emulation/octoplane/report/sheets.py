@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from octoplane.report.headlines import outcome_text
 from octoplane.scenario.quantities import format_bytes
 
 Row = dict[str, Any]
@@ -36,23 +37,12 @@ def sheets(result: Row, most_rows: int) -> Iterator[Sheet]:
             yield Sheet(title, list(shown[0]), left, [[*row.values()] for row in shown], caption)
 
 
-def fidelity_warning(result: Row) -> str | None:
-    fidelity = result["fidelity"]
-    if fidelity["ok"]:
-        return None
-    return (
-        f"Warning: this machine fell behind (by up to {fidelity['worst_late_us']} µs; "
-        f"{result['counters']['host_drops']} host drops), so do not trust the timings. "
-        f"Try --slowdown {fidelity['suggested_slowdown']}."
-    )
-
-
 def _flow(flow: Row) -> dict[str, str]:
     return {
         "Flow": f"{flow['src']} → {flow['dst']}",
         "Size": format_bytes(flow["bytes"]),
         "Finish": _time(flow["finish_us"]),
-        "Goodput": _rate(flow["goodput_gbps"]),
+        "Goodput": _rate(_figure(flow, "goodput_gbps")),
         "": _outcome(flow),
     }
 
@@ -62,20 +52,21 @@ def _collective(row: Row) -> dict[str, str]:
         "Collective": row["kind"],
         "Ranks": f"{row['ranks']:,}",
         "Size": format_bytes(row["bytes"]),
-        "Time": _time(row["time_us"]),
-        "algbw": _rate(row["algbw_gbps"]),
-        "busbw": _rate(row["busbw_gbps"]),
+        "Time": _time(_figure(row, "time_us")),
+        "algbw": _rate(_figure(row, "algbw_gbps")),
+        "busbw": _rate(_figure(row, "busbw_gbps")),
         "": _outcome(row),
     }
 
 
 def _training(row: Row) -> dict[str, str]:
+    steps, planned = row["steps"], row.get("planned_steps", row["steps"])
     return {
         "Model": str(row["model"]),
         "GPUs": f"{row['gpus']:,}",
-        "Steps": f"{row['steps']:,}",
-        "Median step": _time(row["median_us"]),
-        "Worst step": _time(row["worst_us"]),
+        "Steps": f"{steps:,}" if steps == planned else f"{steps:,} of {planned:,}",
+        "Median step": _time(_figure(row, "median_us")),
+        "Worst step": _time(_figure(row, "worst_us")),
         "GPU time lost": _time(row["gpu_time_lost_us"]),
         "": _outcome(row),
     }
@@ -86,8 +77,8 @@ def _moe(row: Row) -> dict[str, str]:
         "MoE ranks": f"{row['ranks']:,}",
         "Rounds": f"{row['rounds']:,}",
         "Imbalance": f"{row['imbalance']:.2f}",
-        "Worst dispatch": _time(max(row["dispatch_us"], default=None)),
-        "Worst combine": _time(max(row["combine_us"], default=None)),
+        "Worst dispatch": _time(max(_figure(row, "dispatch_us") or (), default=None)),
+        "Worst combine": _time(max(_figure(row, "combine_us") or (), default=None)),
         "": _outcome(row),
     }
 
@@ -104,7 +95,7 @@ def _fault(fault: Row) -> dict[str, str]:
         "Where": fault["target"],
         "At": _time(fault["at_us"]),
         "Lost": str(fault["lost_packets"]) if fault["began"] else "too late",
-        "Bypassed": _time(fault["bypassed_after_us"], "+"),
+        "Outcome": outcome_text(fault),
         "Restored": _time(fault["restored_after_us"], "+"),
     }
 
@@ -116,6 +107,11 @@ def _finding(row: Row) -> dict[str, str]:
         "Found": _time(row["at_us"]),
         "Cleared": _time(row["cleared_us"]),
     }
+
+
+def _figure(row: Row, key: str) -> Any:
+    """What failed has no time or rate to show."""
+    return row[key] if row["verified"] else None
 
 
 def _outcome(row: Row) -> str:

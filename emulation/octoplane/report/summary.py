@@ -6,9 +6,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from octoplane.report.sheets import FAILED, VERIFIED, fidelity_warning, sheets
+from octoplane.report.headlines import blame, failed_flows, failures, warnings
+from octoplane.report.sheets import FAILED, VERIFIED, sheets
 
 _MOST_ROWS = 12
+_MOST_FAILED_FLOWS = 4
 _STYLES = {VERIFIED: "green", FAILED: "red"}
 
 
@@ -21,6 +23,11 @@ def table(*headings: str, left: int = 1) -> Table:
 
 
 def print_summary(console: Console, result: dict[str, Any]) -> None:
+    if lines := failures(result, _MOST_FAILED_FLOWS):
+        lines = [f"{FAILED} {line}" for line in lines]
+        for line in filter(None, [*lines, blame(result)]):
+            console.print(Text(line, "bold red"))
+        console.print()
     for sheet in sheets(result, _MOST_ROWS):
         rows = table(*sheet.headings, left=sheet.left)
         rows.caption = sheet.caption
@@ -32,13 +39,14 @@ def print_summary(console: Console, result: dict[str, Any]) -> None:
         "{data_packets:,} data packets, {retransmits:,} sent again, {out_of_order:,} out of order, "
         "{ecn_marked:,} ECN-marked, {trimmed:,} trimmed".format_map(counters)
     )
-    if warning := fidelity_warning(result):
-        console.print(warning, style="yellow")
-    failed = [flow for flow in result["flows"] if not flow["verified"]]
-    for flow in failed[:_MOST_ROWS]:
-        console.print(f"FAILED {flow['src']} → {flow['dst']}: {flow['error']}", style="bold red")
-    if not failed:
-        trusted = ", fidelity ok" if not warning and result["slowdown"] else ""
+    for warning in warnings(result):
+        console.print(Text(warning, "yellow"))
+    if failed := failed_flows(result):
+        console.print(
+            f"{len(failed):,} of {len(result['flows']):,} flows failed.", style="bold red"
+        )
+    else:
+        trusted = ", fidelity ok" if result["fidelity"]["ok"] and result["slowdown"] else ""
         finish_us = result["finish_us"] or 0
         console.print(
             f"Every byte verified after {finish_us:,.1f} µs of fabric time "

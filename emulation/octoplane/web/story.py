@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from octoplane.report.headlines import outcome_text
 from octoplane.runtime.event_log import Event
 
 _MOST_NAMES = 2
@@ -13,6 +14,7 @@ _EV_CHANGES = {
     "DENIED": ("warn", "denied"),
     "GOOD": ("good", "put to use"),
 }
+_OUTCOME_TONES = {"bypassed": "good", "failed": "fault"}
 _JOB_TONES = {"running": "good", "evicted": "warn", "preflight_failed": "warn", "failed": "fault"}
 
 
@@ -71,6 +73,9 @@ class Story:
                 self._tell(event, "fault", "", name)
             case "repair" if event["outage"] in self._outages:
                 self._tell(event, "repair", "", f"repaired: {self._outages.pop(event['outage'])}")
+            case "outcome":
+                tone = _OUTCOME_TONES.get(event["outcome"], "warn")
+                self._tell(event, tone, "", f"{event['target']}: {outcome_text(event)}")
             case "lost":
                 where = self._outages.get(event["outage"])
                 self._tell(event, "warn", "packet", f"lost at {where}" if where else "lost")

@@ -38,8 +38,9 @@ class Collective(Phased):
             "start_us": microseconds(self.at_ps),
             **dict.fromkeys(("finish_us", "time_us", "algbw_gbps", "busbw_gbps")),
             "verified": self.verified,
+            "error": self.mesh.cause_of_failure(),
         }
-        if len(self.spans) == len(self.phases):
+        if self.verified:
             time_ps = sum(span.length_ps for span in self.spans) // len(self.spans)
             algbw_gbps = self._size * 8000 / time_ps
             row["finish_us"] = microseconds(self.spans[-1].finish_ps)

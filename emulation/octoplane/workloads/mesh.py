@@ -83,6 +83,12 @@ class Mesh:
             if not flow.verified:
                 flow.finish_ps = None
 
+    def cause_of_failure(self) -> str | None:
+        """The error of a flow that failed by itself, and not for another's sake."""
+        failed = [flow for flow in self.flows.values() if flow.error is not None]
+        first = min(failed, key=lambda flow: flow.error == self.error, default=None)
+        return None if first is None else f"nic{first.src} → nic{first.dst}: {first.error}"
+
     def _expect(self, pair: Pair, on_arrived: OnTime) -> int:
         if not self._receives[pair]:
             self._receives[pair] = _RECEIVES_AT_ONCE

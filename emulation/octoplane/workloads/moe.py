@@ -44,5 +44,6 @@ class Moe(Phased):
             "dispatch_us": times_us[0::2],
             "combine_us": times_us[1::2],
             "verified": self.verified,
+            "error": self.mesh.cause_of_failure(),
         }
         return {"moe": [row]}

@@ -21,6 +21,10 @@ class Operation(ABC):
     def prepare(self, mesh: Mesh) -> None:  # noqa: B027
         """Do before time zero what would stall a NIC later."""
 
+    def latency_ps(self, runtime: Runtime) -> int:
+        """How long it would take with next to no data, from its start to its last ACK."""
+        return max((runtime.round_trip_ps(*pair) for pair in self.demand), default=0)
+
     @abstractmethod
     def arm(self, mesh: Mesh) -> None:
         """Make fresh data, so that what an earlier run left behind cannot pass the check."""

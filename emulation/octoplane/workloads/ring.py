@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Final
 
 from octoplane.nic.memory import Buffer
+from octoplane.runtime.runtime import Runtime
 from octoplane.workloads import vectors
 from octoplane.workloads.exchange import split
 from octoplane.workloads.mesh import Mesh, OnTime, Pair
@@ -58,6 +59,11 @@ class Ring(Operation):
     def prepare(self, mesh: Mesh) -> None:
         for nic in self._ranks:
             mesh.runtime.backend.call(nic, vectors.load, element_bytes(self._size))
+
+    def latency_ps(self, runtime: Runtime) -> int:
+        """A chunk's hops follow one another, and the last is acknowledged."""
+        trips_ps = [runtime.round_trip_ps(*pair) for pair in self.demand]
+        return (self._hops + 1) * sum(trips_ps) // len(trips_ps) // 2
 
     def arm(self, mesh: Mesh) -> None:
         runtime = mesh.runtime

@@ -82,4 +82,4 @@ class TrainingSpec(GroupSpec):
             raise InputError("scale must be above 0")
         step, tail_ps = StepBuilder(job, ranks, self.tflops, self.scale).build()
         name = next((name for name, shape in MODELS.items() if shape == job.shape), "custom")
-        return Training(name, job, step, tail_ps, self.steps, self.at)
+        return Training(name, job, step, tail_ps, self.steps, self.at, self.scale)
