@@ -111,8 +111,9 @@ def test_after_100_flaps_every_ev_is_good_again(lab):
     while lab.now_us < 7500:
         qp.write(source, target)
         assert lab.poll()[0].error is None
-    assert lab.counters()["evs_retired"] > 50
-    lab.sleep("100us")
+    # The EV is held down for ever longer, up to 1.28 ms, so most flaps cost nothing.
+    assert 5 < lab.counters()["evs_retired"] < 20
+    lab.sleep("1.5ms")
     assert [ev.state for ev in qp.evs()] == ["GOOD"] * 16
 
 
@@ -130,3 +131,36 @@ def test_a_bad_rkey_fails_in_the_completion_and_misuse_raises(lab):
     ]:
         with pytest.raises(octoplane.InputError, match=message):
             misuse()
+
+
+@pytest.mark.parametrize("transport", ["mrc", "roce"])
+def test_each_qp_may_have_its_own_timeout(transport):
+    dead = {"kind": "blackhole", "switch": "p0-t0-1"}
+    scenario = {"fabric": {"planes": 1}, "transport": transport, "faults": [dead]}
+    with octoplane.Lab(scenario, backend="virtual") as lab:
+        source, target = lab.register("nic0", b"data"), lab.register("nic2", 4)
+        for timeout in ("500us", "2ms"):
+            lab.connect("nic0", "nic2", timeout=timeout).write(source, target)
+        timeouts = []
+        for _ in range(4):
+            lab.sleep("530us")
+            timeouts.append(lab.counters()["timeouts"])
+        # They are rounded up to 524 µs and 2,097 µs.
+        assert timeouts == [1, 2, 3, 5]
+        with pytest.raises(octoplane.InputError, match="must exceed the round trip"):
+            lab.connect("nic0", "nic2", timeout="1us")
+
+
+@pytest.mark.parametrize("backend", on("virtual", "native"))
+@pytest.mark.parametrize(
+    ("choice", "message"), [("None", "returned no EV"), ("0", "must return one of the EVs")]
+)
+def test_a_policy_that_never_gives_an_ev_is_an_input_error(tmp_path, backend, choice, message):
+    (plugin := tmp_path / "never.py").write_text(
+        "import octoplane\n"
+        "class Never(octoplane.EvPolicy):\n"
+        f"    def choose(self, evs, now_ps): return {choice}\n"
+    )
+    scenario = {"transport": {"ev_policy": f"{plugin}:Never"}, "workload": [write("1MiB")]}
+    with pytest.raises(octoplane.InputError, match=f"Never.choose {message}"):
+        octoplane.run(scenario, backend=backend, slowdown=None if backend == "virtual" else 100)

@@ -146,8 +146,8 @@ def test_an_ev_that_keeps_failing_is_held_down_for_longer_each_time():
     times = [note.time_ps for note in pair.run().notes("ev") if note.details["ev"] == bad]
     outs_us = [(back - gone) // US for gone, back in zip(times[::2], times[1::2], strict=False)]
     assert pair.errors == [None]
-    # The first is three probes, 20 µs apart, and a round trip. Later ones end with an answer.
-    assert outs_us[0] == 2 * 20 + 2 * ONE_WAY // US
+    # The first is the round trips of three probes. Later ones end with an answer.
+    assert outs_us[0] == 3 * 2 * ONE_WAY // US
     assert [out // 20 * 20 for out in outs_us[1:5]] == [80, 160, 320, 640]
 
 

@@ -101,6 +101,7 @@ def test_under_loss_an_immediate_means_that_all_before_it_is_in_place(seed):
         lose=lambda packet: rng.random() < 0.1,
         qps=rng.choice([1, 2, 5]),
         mtu=rng.choice([1024, 4096]),
+        timeout="131us",
     )
     pair.nics[1].qp(QP).post_receives(8)
     expected, offset = [], 0

@@ -81,7 +81,7 @@ def test_dcqcn_takes_over_from_pfc_and_keeps_the_link_busy():
 def test_a_silent_failure_costs_the_time_that_routing_takes(converge_us):
     result = run(
         fabric=ONE_PLANE,
-        transport=roce(qps=8, converge=f"{converge_us}us"),
+        transport=roce(qps=8, converge=f"{converge_us}us", timeout="131us"),
         workload=[write("1MiB")],
         faults=[fault("blackhole", switch="p0-t1-1")],
     )

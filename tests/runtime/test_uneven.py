@@ -95,7 +95,7 @@ def test_a_setting_that_caps_a_long_links_rate_is_named(tmp_path, transport, key
     keys = {"fabric": one_far_host(tmp_path, "1ms"), "transport": transport}
     result = run(**keys, workload=[write("48MiB", "h0", "h128")])
     (warning,) = result["warnings"]
-    cap_gbps = float(warning.partition(" to ")[2].partition("at most ")[2].split()[0])
+    cap_gbps = float(warning.partition("at most ")[2].split()[0])
     assert f"`{key}`" in warning
     assert 0.6 * cap_gbps < result["flows"][0]["goodput_gbps"] <= cap_gbps
     assert run(**keys, workload=[write("1MiB", "h0", "h128")])["warnings"] == []
@@ -125,3 +125,4 @@ def test_a_lost_tail_costs_roce_a_real_stacks_timeout():
     faults = [{"kind": "blackhole", "switch": "p0-t0-1", "for": "20us"}]
     result = run(fabric={"planes": 1}, transport="roce", workload=[write("4KiB")], faults=faults)
     assert [round(event["t_us"] / 1000) for event in events_of(result, "timeout")] == [67]
+    assert "ACK timeout of 67 ms" in result["warnings"][0]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from octoctl.errors import InputError
+from octoctl.topology.link_names import wires_named
 from octoctl.units import NEVER, microseconds
 from octoplane.api import arguments
 from octoplane.api.arguments import Size, Whole
@@ -24,6 +25,7 @@ from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.scenario.limits import MOST_HELD_BYTES
 from octoplane.scenario.model import MOST_SEED, Scenario
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
+from octoplane.scenario.transports import require_longer_timeout
 from octoplane.scenario.validation import validate
 
 _Path = str | os.PathLike[str]
@@ -104,9 +106,28 @@ class Lab:
         rkey = self._state.runtime.register(number, partial(Buffer, held))
         return Memory(self._state, number, rkey, size)
 
-    def connect(self, nic: str, peer: str) -> QueuePair:
-        """Connect two new QPs, and return `nic`'s."""
-        channel = self._state.runtime.connect(self._number("nic", nic), self._number("peer", peer))
+    def connect(
+        self,
+        nic: str,
+        peer: str,
+        *,
+        timeout: str | None = None,
+        responder_flow_control: bool | None = None,
+    ) -> QueuePair:
+        """Connect two new QPs, and return `nic`'s. The keywords replace the scenario's settings
+        of the same names, for these two QPs."""
+        runtime = self._state.runtime
+        src, dst = self._number("nic", nic), self._number("peer", peer)
+        timeout_ps = None if timeout is None else arguments.duration_ps("timeout", timeout)
+        if timeout_ps is not None and src != dst:
+            require_longer_timeout(timeout_ps, runtime.round_trip_ps(src, dst))
+        if responder_flow_control is not None:
+            responder_flow_control = arguments.flag(
+                "responder_flow_control", responder_flow_control
+            )
+        channel = runtime.connect(
+            src, dst, timeout_ps=timeout_ps, responder_flow_control=responder_flow_control
+        )
         return QueuePair(self._state, channel)
 
     def poll(self, count: Whole = 1, *, timeout: str | None = None) -> list[Completion]:
@@ -167,7 +188,7 @@ class Lab:
                 "the path, so inject a link_down fault"
             )
         a, b = (arguments.text("the end of a link", end, self.nics[0]) for end in (a, b))
-        wires = runtime.fabric.both_ways(runtime.fabric.wires_between(a, b))
+        wires = runtime.fabric.both_ways(wires_named(runtime.fabric, a, b))
         runtime.denylist.set_wires(Owner.USER, wires, denied=denied)
 
     def _set_port(self, nic: str, plane: Whole, *, denied: bool) -> None:

@@ -3,7 +3,6 @@
 import os
 from array import array
 from collections.abc import Callable, Sequence
-from ctypes import c_int64, c_void_p
 from typing import NamedTuple, TypeVar
 
 from octoctl.errors import LabError
@@ -166,9 +165,7 @@ class Engine:
         width, room = len(Encounter._fields), 0
         while True:
             numbers = _zeros(room * width)
-            count = self.c.engine_encounters(
-                c_void_p(self.handle), c_int64(outage), c_void_p(address(numbers)), c_int64(room)
-            )
+            count = self.c.engine_encounters(self.handle, outage, address(numbers), room)
             # On the wall clock there may be more by the next call.
             if count <= room:
                 return _rows(Encounter, numbers[: count * width], width)

@@ -26,6 +26,7 @@ _SIGNATURES = {
     "engine_impair": "ppid>",
     "engine_restore": "pi>",
     "engine_outage_totals": "pp>",
+    "engine_encounters": "pipi>i",
     "engine_wire_totals": "pp>",
     "engine_take_losses": "ppi>i",
     "engine_capture": "pi>i",

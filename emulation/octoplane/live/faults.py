@@ -1,12 +1,13 @@
 """The faults of a live lab, the scenario's and those added since, and their repair."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from octoctl.errors import InputError
+from octoctl.topology.fabric import Fabric
+from octoctl.topology.link_names import wires_named
 from octoctl.units import microseconds
 from octoplane.live.client import Message
 from octoplane.runtime.outcomes.rows import combined_row
@@ -101,7 +102,7 @@ class Faults:
         wanted, fabric = command[key], self._runtime.fabric
         if key == "link":
             wanted = sorted(link_ends(wanted))
-            fabric.wires_between(*wanted)
+            wires_named(fabric, *wanted)
         elif key == "switch":
             wanted = fabric.require_switch(str(wanted).lower())
         elif type(wanted) is not int:
@@ -109,7 +110,7 @@ class Faults:
         elif key == "plane":
             fabric.plane_wires(wanted)
         standing = self.standing()
-        chosen = [fault for fault in standing if wanted in _names(fault, key)]
+        chosen = [fault for fault in standing if _is_on(fault, fabric, key, wanted)]
         if not chosen:
             listed = ", ".join(
                 "{outage} ({kind} {target})".format_map(fault.describe()) for fault in standing[:8]
@@ -120,12 +121,16 @@ class Faults:
         return chosen
 
 
-def _names(fault: Fault, key: str) -> Iterator[object]:
-    """What a repair may call this fault."""
+def _is_on(fault: Fault, fabric: Fabric, key: str, wanted: Any) -> bool:
+    """Whether a repair of `wanted` ends this fault. A node or a link may have several names."""
     if key == "outage":
-        yield from (scheduled.number for scheduled in fault.outages)
-    elif (value := getattr(fault.spec, key, None)) is not None:
-        yield sorted(value) if key == "link" else value
+        return any(scheduled.number == wanted for scheduled in fault.outages)
+    if (value := getattr(fault.spec, key, None)) is None:
+        return False
+    if key == "link":
+        wires = fabric.both_ways(wires_named(fabric, *wanted))
+        return set(wires_named(fabric, *value)) <= set(wires)
+    return bool(wanted == (fabric.require_switch(value) if key == "switch" else value))
 
 
 def link_ends(link: object) -> tuple[str, str]:

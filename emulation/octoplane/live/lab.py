@@ -6,6 +6,7 @@ from pathlib import Path
 
 from octoctl.errors import InputError
 from octoctl.routing.paths import ev_path, ev_plane
+from octoctl.topology.link_names import wires_named
 from octoctl.units import microseconds
 from octoplane.backends.mininet.client import MininetBackend
 from octoplane.clustermapper.service import Clustermapper
@@ -158,7 +159,7 @@ class Lab:
 
     def _capture(self, command: Message) -> Message:
         fabric = self._runtime.fabric
-        wires = fabric.wires_between(*link_ends(command.get("link")))
+        wires = wires_named(fabric, *link_ends(command.get("link")))
         return {"subscription": self.taps.subscribe([*wires, *map(fabric.reverse, wires)])}
 
     def _down(self, _: Message) -> Message:

@@ -45,10 +45,10 @@ class Screen:
         for plane, history in enumerate(self._gbps):
             placed = status["plane_bytes"][plane] - before["plane_bytes"][plane]
             history.append(placed * 8 / span_ns)
-        earlier = {tuple(link["ends"]): link["bytes"] for link in before["links"]}
+        earlier = {tuple(link["name"]): link["bytes"] for link in before["links"]}
         self._loads = []
         for link in status["links"]:
-            then = earlier.get(tuple(link["ends"]), link["bytes"])
+            then = earlier.get(tuple(link["name"]), link["bytes"])
             sent = max(now - old for now, old in zip(link["bytes"], then, strict=True))
             self._loads.append(sent * 8 / span_ns / link["rate_gbps"])
 

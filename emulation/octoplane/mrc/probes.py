@@ -72,7 +72,8 @@ class Prober(Timer):
         if stranded or proven:
             self._evs.restore(ev, "probes answered")
         else:
-            self._probe_by(ev, now + self._interval_ps())
+            # An EV that is held down must keep answering over time.
+            self._probe_by(ev, now + self._interval_ps() if now < ev.held_until_ps else now)
 
     def on_timer(self, now: int) -> None:
         if self.stopped:

@@ -5,10 +5,13 @@ from functools import partial
 from typing import Any
 
 from octoctl.routing.ecmp import EcmpTables, Routes, healthy_routes
+from octoctl.units import MS
 from octoplane.backends.choice import can_pause
 from octoplane.engine.core import Engine
 from octoplane.roce.queue_pair import cnps_received
+from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.sampler import nic_totals
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow
 
@@ -40,6 +43,16 @@ class Convergence(Service):
                 "reroutes": self._reroutes,
             }
         }
+
+    def warnings(self, flows: Sequence[Flow]) -> list[str]:
+        transport = self._runtime.backend.blueprint.transport
+        assert isinstance(transport, RoceTransport)
+        if not transport.options.timeout_is_default or not nic_totals(self._runtime).timeouts:
+            return []
+        return [
+            f"QPs waited out RoCE's ACK timeout of {transport.options.timeout_ps / MS:,.0f} ms, "
+            "which is as long as in real stacks and is part of these times. `timeout` sets it."
+        ]
 
     def _on_outage(self, scheduled: ScheduledOutage) -> None:
         runtime, outage, number = self._runtime, scheduled.outage, scheduled.number

@@ -46,7 +46,6 @@ def load_file(path: Path) -> Buffer:
 def save_region(nic: Nic, key: int, path: Path) -> None:
     region = nic.regions[key]
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(region.read(0, region.size))
     except OSError as error:
         raise LabError(f"cannot write {path}: {error.strerror}") from None

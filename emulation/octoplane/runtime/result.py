@@ -65,6 +65,7 @@ def build_result(
             result.setdefault(key, []).extend(rows)
     for service in services:
         result |= service.report(runtime, flows)
+        result["warnings"] += service.warnings(flows)
     return result
 
 

@@ -18,3 +18,7 @@ class Service(ABC):
     def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
         """Keys to add to the result."""
         return {}
+
+    def warnings(self, flows: Sequence[Flow]) -> list[str]:
+        """Sentences to add to the result's `warnings`."""
+        return []

@@ -117,7 +117,8 @@ class Keeper:
 def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: Connection) -> None:
     name = blueprint.fabric.nics[number]
     join_network_of(network.pid(name))
-    Agent(blueprint, number, network.ifindices(name), connection).run()
+    # It never returns. An error that a user's policy causes is sent to the caller.
+    answer(connection, Agent(blueprint, number, network.ifindices(name), connection).run)
 
 
 def run_keeper(control: Connection) -> None:

@@ -54,17 +54,17 @@ class Remote(Generic[T]):
     def reply(self) -> Any:
         while True:
             kind, value = self.take()
-            if kind == _RAISED:
-                raise value
             if kind == _RETURNED:
                 return value
 
     def take(self) -> tuple[int, Any]:
-        """Read one message, and pass it on if it is news."""
+        """Read one message, and pass it on if it is news or an error."""
         try:
             kind, value = self.connection.recv()
         except (EOFError, OSError):
             raise self._died() from None
+        if kind == _RAISED:
+            raise value
         if kind == _NEWS and self._on_news is not None:
             self._on_news(value)
         return kind, value

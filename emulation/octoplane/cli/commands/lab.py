@@ -1,15 +1,15 @@
 """Starting, watching and ending a live lab."""
 
 import json
-import shlex
 from pathlib import Path
 
 import click
 
-from octoctl.errors import InputError, LabError
+from octoctl.errors import LabError
 from octoplane.cli import lab_options, options
 from octoplane.live.address import await_release, flag
 from octoplane.live.client import Message, ask
+from octoplane.runtime.single_file import replace_file
 
 
 @click.command()
@@ -89,7 +89,7 @@ def _farewell(name: str, result: Message) -> int:
     directory = Path(result["directory"])
     click.echo(f"Lab {name} is down: {verdict(result)}")
     click.echo(f"Report: {directory / 'report.html'}")
-    replay = shlex.quote(str(directory / "replay.yaml"))
+    replay = options.shell_word(directory / "replay.yaml")
     click.echo(f"Replay: octoplane run {replay} --backend virtual")
     return 0 if result["ok"] else 1
 
@@ -152,21 +152,16 @@ def trace(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, dir_okay=False, allow_dash=True))
 @lab_options.name
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--force", is_flag=True, help="Replace FILE if Octoplane wrote it.")
 def save(file: Path, name: str, force: bool) -> None:
     """Save a lab's traffic and faults so far as a scenario. FILE may be -."""
     text = ask(name, "save")["text"]
     if str(file) == "-":
         click.echo(text, nl=False)
         return
-    try:
-        with file.open("w" if force else "x", encoding="utf-8") as saved:
-            saved.write(text)
-    except FileExistsError:
-        raise InputError(f"{file} exists: choose another name, or pass --force") from None
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from None
-    click.echo(f"Replay: octoplane run {shlex.quote(str(file))} --backend virtual")
+    content = text.encode(errors="surrogateescape")
+    replace_file(file, content, force=force, inputs=lab_options.inputs_of(name))
+    click.echo(f"Replay: octoplane run {options.shell_word(file)} --backend virtual")
 
 
 @click.command()

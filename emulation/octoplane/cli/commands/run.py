@@ -38,6 +38,7 @@ def run(
     from octoplane.runtime.run_folder import capture_files, prepare_run_folder
     from octoplane.scenario.catalogue import scenario_in
     from octoplane.scenario.plan import make_plan, open_scenario
+    from octoplane.scenario.transports.roce import RoceSpec
 
     plan = make_plan(open_scenario(scenario), seed=seed, p4=p4)
     choice = choose_backend(backend, plan.blueprint)
@@ -48,6 +49,18 @@ def run(
         f"Fabric: {fabric.kind}, {fabric.planes} planes, "
         f"{len(fabric.switches)} switches, {len(fabric.nics)} NICs"
     )
+    transport = plan.scenario.transport
+    if (
+        isinstance(transport, RoceSpec)
+        and not transport.timeout
+        and plan.outages
+        and choice.name != "virtual"
+    ):
+        console.print(
+            "A RoCE timeout is 67 ms or more, which in slow motion is many minutes. To avoid "
+            "the wait, use --backend virtual or set the transport's `timeout`.",
+            style="yellow",
+        )
     total_bytes = sum(flow.bytes for workload in plan.workloads for flow in workload.flows)
     with showing_progress(console, total_bytes) as listener:
         result = run_plan(plan, RunOptions(choice.name, slowdown, capture, directory, [listener]))

@@ -54,3 +54,6 @@ class _HostNames(Service):
     def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
         hosts = {nic: host for host, nic in self._fabric.nic_of.items()}
         return {"graph": {"hosts": hosts, "left_out": self._fabric.left_out}}
+
+    def warnings(self, flows: Sequence[Flow]) -> list[str]:
+        return self._fabric.warnings

@@ -3,11 +3,18 @@
 from abc import abstractmethod
 from pathlib import Path
 
+from octoctl.errors import InputError
 from octoctl.topology.fabric import Fabric
+from octoctl.units import US
 from octoplane.nic.transport import Transport
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Spec
+
+
+def require_longer_timeout(timeout_ps: int, round_trip_ps: int) -> None:
+    if timeout_ps <= round_trip_ps:
+        raise InputError(f"timeout must exceed the round trip of {round_trip_ps / US:.3g}us")
 
 
 class TransportSpec(Spec):

@@ -16,9 +16,11 @@ from octoplane.mrc.options import UNLIMITED_RETRIES, MrcOptions
 from octoplane.mrc.queues import MAX_PACKETS, QueueSizing
 from octoplane.mrc.rotation import Rotation
 from octoplane.mrc.transport import MrcTransport
+from octoplane.runtime.rate_caps import RateCaps
+from octoplane.runtime.service import Service
 from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
 from octoplane.scenario.plugin import Plugin
-from octoplane.scenario.transports import TransportSpec
+from octoplane.scenario.transports import TransportSpec, require_longer_timeout
 from octoplane.wire.codes import UDP_PORT
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 
@@ -77,8 +79,8 @@ class MrcSpec(TransportSpec):
             frame_bytes, round_trip_ps, self.trimming, self.queue, self.ecn_min, self.ecn_max
         )
         queues.policy(fabric.wires[0].rate_bps)  # It refuses thresholds that are out of order.
-        if self.timeout and self.timeout <= round_trip_ps:
-            raise InputError(f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us")
+        if self.timeout:
+            require_longer_timeout(self.timeout, round_trip_ps)
         options = MrcOptions(
             queues=queues,
             nics=len(fabric.nics),
@@ -99,6 +101,9 @@ class MrcSpec(TransportSpec):
             responder_flow_control=self.responder_flow_control,
         )
         return MrcTransport(options, self.udp_port)
+
+    def services(self, fabric: Fabric) -> list[Service]:
+        return [RateCaps()]
 
     def _trimmed_dscps(self) -> dscp.TrimmedDscps:
         chosen = dscp.TrimmedDscps(self.trimmed_dscp, self.trimmed_lasthop_dscp)

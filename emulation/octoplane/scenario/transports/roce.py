@@ -19,7 +19,7 @@ from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Duration, Name, Time, Whole, written
 from octoplane.scenario.limits import require_at_most
-from octoplane.scenario.transports import TransportSpec
+from octoplane.scenario.transports import TransportSpec, require_longer_timeout
 from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
 
 _MOST_ROUTES = 2_000_000
@@ -98,10 +98,7 @@ class RoceSpec(TransportSpec):
     def _timeout_ps(self, fabric: Fabric, round_trip_ps: int, held_bytes: int) -> int:
         """`held_bytes` is what a switch takes from one neighbour before it pauses it."""
         if self.timeout:
-            if self.timeout <= round_trip_ps:
-                raise InputError(
-                    f"timeout must exceed the round trip of {round_trip_ps / 1e6:.3g}us"
-                )
+            require_longer_timeout(self.timeout, round_trip_ps)
             return round_up_timeout(self.timeout)
         # A packet may wait while every port's buffer drains through the slowest link, and the
         # neighbours of a switch on its way take turns.
