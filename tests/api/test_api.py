@@ -8,7 +8,7 @@ import pytest
 
 import octoplane
 from octoctl.p4rt.program import find_compiler, source_directory
-from tests.support import SLOWDOWN, on, result_in
+from tests.support import SLOWDOWN, on, result_in, write
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "api.md").read_text()

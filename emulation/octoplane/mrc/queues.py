@@ -13,8 +13,9 @@ _MIN_DEPTH = 8
 
 @dataclass(frozen=True)
 class QueueSizing:
-    """A queue holds its own port's bandwidth-delay product unless `depth` is given, so slow and
-    fast ports drain in the same time. All counts are in packets."""
+    """Unless `depth` is given, a queue holds a bandwidth-delay product: that of `nic_rate_bps`
+    if it is set, or else that of its own port, so that slow and fast ports drain in the same
+    time. All counts are in packets."""
 
     frame_bytes: int
     round_trip_ps: int
@@ -22,6 +23,7 @@ class QueueSizing:
     depth: int | None = None
     ecn_min: int | None = None
     ecn_max: int | None = None
+    nic_rate_bps: int | None = None
 
     def policy(self, rate_bps: int) -> QueuePolicy:
         depth = self._depth(rate_bps)
@@ -39,5 +41,5 @@ class QueueSizing:
         return self._depth(rate_bps) * self.packet_ps(rate_bps)
 
     def _depth(self, rate_bps: int) -> int:
-        bdp_packets = math.ceil(self.round_trip_ps / self.packet_ps(rate_bps))
+        bdp_packets = math.ceil(self.round_trip_ps / self.packet_ps(self.nic_rate_bps or rate_bps))
         return self.depth or min(max(_MIN_DEPTH, bdp_packets), MAX_PACKETS)

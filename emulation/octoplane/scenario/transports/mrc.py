@@ -75,8 +75,16 @@ class MrcSpec(TransportSpec):
     def build(self, fabric: Fabric, directory: Path) -> MrcTransport:
         frame_bytes = self.mtu + DATA_OVERHEAD_BYTES
         round_trip_ps = fabric.longest_round_trip_ps(frame_bytes)
+        nic_rates = {wire.rate_bps for nic in fabric.nics for wire in fabric.ports(nic)}
+        is_regular = len(nic_rates) == 1 and fabric.has_even_trunks
         queues = QueueSizing(
-            frame_bytes, round_trip_ps, self.trimming, self.queue, self.ecn_min, self.ecn_max
+            frame_bytes,
+            round_trip_ps,
+            self.trimming,
+            self.queue,
+            self.ecn_min,
+            self.ecn_max,
+            nic_rate_bps=nic_rates.pop() if is_regular else None,
         )
         queues.policy(fabric.wires[0].rate_bps)  # It refuses thresholds that are out of order.
         if self.timeout:
