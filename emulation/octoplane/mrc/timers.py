@@ -12,7 +12,8 @@ from octoplane.mrc.scoreboard import Scoreboard, Transmission
 # After this many probes with no answer, the silence may be a wide incast, which probes from
 # every sender would only prolong.
 _PROMPT_PROBES: Final = 2
-_SILENT_ROUNDS: Final = 4
+# In a backlog, a flow with one packet in flight waits behind several of each other flow's.
+_SILENT_ROUNDS: Final = 8
 
 
 class Timers:
