@@ -83,3 +83,10 @@ def test_the_trimmed_dscps_can_be_renumbered():
     assert events_of(usual, "retransmit", cause="TRIMMED")
     assert events_of(usual, "retransmit", cause="TRIMMED_LASTHOP")
     assert renumbered["events"] == usual["events"]
+
+
+def test_a_backlog_above_the_last_hop_keeps_every_plane_busy():
+    fabric = {"t0": 8, "t1": 1, "nics_per_t0": 16}
+    result = run(fabric=fabric, transport={"mtu": 1024}, workload=incast("200KiB"))
+    bytes_need_us = 127 * 200 * (1024 + 166) * 8 / 800e3
+    assert bytes_need_us < result["finish_us"] < 1.15 * (bytes_need_us + 9)

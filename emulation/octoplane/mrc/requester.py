@@ -218,12 +218,12 @@ class Requester(Sender):
         self._nacked_ps = max(self._nacked_ps, sent.sent_ps)
         sent.ev.delivered_ps = max(sent.ev.delivered_ps, sent.sent_ps)
         self._lose(sent, name, now, trimmed=True)
-        if reason == codes.NACK_TRIMMED:
+        # In a backlog the trim is old news, and no other path is likely to be better.
+        if reason == codes.NACK_TRIMMED and not self._timers.peer_backed_up:
             self._skip(sent.ev, now, "trim")
-        else:
-            # The NACK shows room on this plane's last hop. If resends took other planes, an
-            # incast's backlog would gather in a few and leave the rest idle.
-            self._nic.offer_first(self._nic.ports[sent.ev.plane])
+        # The NACK shows room in this plane. If resends took other planes, an incast's backlog
+        # would gather in a few and leave the rest idle.
+        self._nic.offer_first(self._nic.ports[sent.ev.plane])
         self._refresh(now)
 
     def on_ack(self, packet: Packet, now: int) -> None:

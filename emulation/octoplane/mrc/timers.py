@@ -34,7 +34,7 @@ class Timers:
         self.retries = 0
         self.sent_ps = self.heard_ps = 0
         self._unanswered_probes = 0
-        self._peer_backed_up = False
+        self.peer_backed_up = False
         self._probed_ps = self._expired_ps = self._patient_until_ps = 0
 
     def on_progress(self, now: int) -> None:
@@ -49,10 +49,10 @@ class Timers:
         """With `backed_up`, the peer says that headers are queueing, so packets in flight may be
         among them. If it took a probe to hear that, wait as long again before the next."""
         self._unanswered_probes = 0
-        if self._peer_backed_up and not backed_up:
+        if self.peer_backed_up and not backed_up:
             self._round_trips.end_trim_delay()
             self._patient_until_ps = min(self._patient_until_ps, now)
-        self._peer_backed_up = backed_up
+        self.peer_backed_up = backed_up
         if backed_up and (oldest := self._board.oldest_watched()) is not None:
             self.retries = 0
             waited_ps = now - max(oldest.sent_ps, self.heard_ps) if probed else 0
@@ -99,7 +99,7 @@ class Timers:
         else:
             due_ps = oldest.sent_ps + round_trips.reorder_ps + round_trips.tick_ps
             due_ps = max(due_ps, self.sent_ps + (round_trips.base_ps >> 2))
-        if self._peer_backed_up:
+        if self.peer_backed_up:
             # Packets may wait very long, but a NACK comes about once in each round of senders.
             silent_ps = round_trips.base_ps + _SILENT_ROUNDS * self._fan_in_ps
             due_ps = min(due_ps + self._fan_in_ps, max(self.sent_ps, self.heard_ps) + silent_ps)
