@@ -90,9 +90,9 @@ def _all_reduce(outcomes: Outcomes) -> list[Row]:
             f"{_side_by_side(light)}. At 64 MiB MRC falls from {large[0]:.0f} to {large[1]:.0f}",
             "MRC keeps 90% of its rate at 64 MiB, and RoCE gets under half of MRC's",
             large[1] >= 0.9 * large[0] and max(light[1:]) < light[0] / 2,
-            "Our round trip is under 10 µs, so going back N resends little, and 16 QPs divide that "
-            "again. Our MRC has 16 paths, not 256, with no spare uplink: most losses retire an "
-            "EV, and the other uplinks then overflow and trim.",
+            "With 16 QPs no tail is lost here, and over a round trip of under 10 µs going back N "
+            "resends little. With 1 QP a lost tail costs a timeout of 67 ms, which our short "
+            "message cannot hide. Our MRC has 16 paths, not 256, with no spare uplink.",
         ),
         Row(
             "All-reduce, 1% loss",
@@ -100,7 +100,8 @@ def _all_reduce(outcomes: Outcomes) -> list[Row]:
             _side_by_side(heavy),
             "MRC keeps 23% to 43% of its rate, and RoCE under 10% of line rate",
             abs(heavy[0] / clean[0] - 1 / 3) <= 0.1 and max(heavy[1:]) < 0.1 * _LINE_GBPS,
-            "How a NIC finds losses and retires EVs is left to the vendor, and ours is our own.",
+            "How a NIC finds losses and retires EVs is left to the vendor, and ours keeps more of "
+            "its rate. RoCE spends nearly all its time in timeouts.",
         ),
     ]
 
@@ -123,7 +124,8 @@ def _all_to_all(outcomes: Outcomes) -> list[Row]:
             _side_by_side(light),
             "MRC leads, and RoCE at its best keeps 90% of its rate",
             light[0] > max(light[1:]) >= 0.9 * max(clean[1:]),
-            "As without loss. Our messages, 2 MiB for each pair, are also small.",
+            "As without loss. Our messages, 2 MiB for each pair, are also small: RoCE is either "
+            "untouched or loses a tail and waits 67 ms.",
         ),
         Row(
             "All-to-all, 1% loss",

@@ -125,8 +125,8 @@ def _lossy_path(outcomes: Outcomes) -> list[Row]:
             f"retirements of an EV: {retired}",
             "an EV is retired, and the rate stays within 2%",
             retired > 0 and after >= 0.98 * before,
-            "Three answered probes bring our EV back, which a path with 20% loss soon manages, so "
-            "it is retired again and again. The number used there is not published.",
+            "Three answered probes bring our EV back, which a path with 20% loss soon manages. "
+            "Each relapse then holds it down for twice as long. The paper gives no numbers.",
         )
     ]
 
