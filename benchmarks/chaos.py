@@ -14,7 +14,7 @@ import click
 from rich.progress import track
 
 from benchmarks import healthy
-from octoctl.topology.clos import Clos
+from octoctl.fabrics.clos.builder import Clos
 from octoplane.runtime.run import RunOptions, run_plan
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 

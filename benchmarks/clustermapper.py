@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.measurement import Measurement, at_least, run
-from octoctl.topology.clos import Clos
+from octoctl.fabrics.clos.builder import Clos
 
 _FAULTS = 200
 _AT_US = 20

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.measurement import Measurement, at_most, run
-from octoctl.optical.schedule import Switching
-from octoctl.optical.schedulers import SCHEDULERS
-from octoctl.units import MS, US
+from octoctl.fabrics.optical.schedule import Switching
+from octoctl.fabrics.optical.schedulers import SCHEDULERS
+from octoctl.model.units import MS, US
 
 # Ports, the share of pairs that have demand, and the seconds that Solstice may take.
 _MATRICES = {"dense": (64, 1.0, 5), "sparse": (256, 0.05, 30)}

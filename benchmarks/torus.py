@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from benchmarks.measurement import Measurement, at_least, at_most, run
-from octoctl.sizing.torus import size_torus
-from octoctl.torus.bound import lp_bound
-from octoctl.torus.cubes import Cube
-from octoctl.torus.deadlock import channels_needed
-from octoctl.torus.dor import parse_order
-from octoctl.torus.geometry import Torus
-from octoctl.torus.problem import Problem
-from octoctl.torus.routes import Routing, plan_routes
-from octoctl.torus.wild_first import candidates
+from octoctl.fabrics.torus.bound import lp_bound
+from octoctl.fabrics.torus.cubes import Cube
+from octoctl.fabrics.torus.deadlock import channels_needed
+from octoctl.fabrics.torus.dor import parse_order
+from octoctl.fabrics.torus.geometry import Torus
+from octoctl.fabrics.torus.problem import Problem
+from octoctl.fabrics.torus.routes import Routing, plan_routes
+from octoctl.fabrics.torus.sizing import size_torus
+from octoctl.fabrics.torus.wild_first import candidates
 
 _REGULAR, _TWISTED = Torus((4, 4, 8)), Torus((4, 4, 8), twisted=True)
 _LINK_GBPS = 100

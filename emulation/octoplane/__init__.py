@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from octoplane.accelerator import finder as _finder
 
 if TYPE_CHECKING:
-    from octoctl.errors import InputError, LabError, OctoplaneError
+    from octoctl.model.errors import InputError, LabError, OctoplaneError
     from octoplane.api.lab import Lab, run
     from octoplane.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
     from octoplane.mrc.congestion import CongestionControl, PathProfile
@@ -37,7 +37,7 @@ __all__ = [
 
 # Searched in order on first use, so that the command line does not pay for Scapy.
 _HOMES = (
-    "octoctl.errors",
+    "octoctl.model.errors",
     "octoplane.mrc.congestion",
     "octoplane.mrc.ev_policy",
     "octoplane.api.verbs",

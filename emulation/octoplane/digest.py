@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 _CHUNK_BYTES = 1 << 20
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoplane.backends.mininet.bmv2_process import Bmv2Process
 from octoplane.backends.mininet.seal import BMV2
 from tests.live.labs import until

@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.backends.choice import choose_backend
 from octoplane.scenario.plan import make_plan, open_scenario
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 from octoplane.backends.deadlines import Deadlines
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.live import capture
 from octoplane.runtime.folder import MANIFEST
 from tests.support import result_in

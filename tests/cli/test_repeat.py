@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.p4rt.program import load_compiled
 from octoplane.scenario import plan
 from octoplane.scenario.bundle import MAX_COPIED_DATA_BYTES

@@ -1,4 +1,4 @@
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 from octoplane.engine.batch import Inbox
 
 

@@ -3,8 +3,8 @@ import random
 import pytest
 from scapy.utils import RawPcapNgReader
 
-from octoctl.topology.fabric import End, Wire
-from octoctl.units import MS, US
+from octoctl.model.fabric import End, Wire
+from octoctl.model.units import MS, US
 from octoplane.engine.core import Engine
 from tests.engine.frames import collect
 from tests.switch.corpus import frame

@@ -1,7 +1,7 @@
 """PFC at one switch, whose links carry 100 Gb/s and delay 1 µs."""
 
+from octoctl.model.units import MS, US, serialisation_ps
 from octoctl.routing import dscp
-from octoctl.units import MS, US, serialisation_ps
 from octoplane.nic.pause import pause_quanta
 from tests.engine.frames import collect
 from tests.switch.bench import Bench

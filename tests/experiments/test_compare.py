@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.experiments.compare import plan_variant, variants_of
 from octoplane.scenario.plan import open_scenario
 from tests.support import result_in, run, write

@@ -4,7 +4,7 @@ import click
 import numpy as np
 import pytest
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.backends import choice
 from octoplane.experiments.perf_columns import latency_row, nccl_row
 from tests.support import run, write

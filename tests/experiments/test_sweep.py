@@ -5,7 +5,7 @@ from statistics import fmean
 import click
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.experiments.point import Point
 from octoplane.experiments.sweep import Sweep, estimate
 from octoplane.scenario.plan import open_scenario

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.explain.account import explain, overview
 from octoplane.explain.pcapng import PACKET, read_blocks, read_capture
 from tests.support import events_of, octoplane, on, run, write

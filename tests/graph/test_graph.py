@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import MAX_PATHS_PER_PLANE
-from octoctl.topology.clos import Clos
-from octoctl.topology.export import writer_for
-from octoctl.topology.graph import MOST_HOPS, Link, build_graph
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.fabrics.graph.builder import MOST_HOPS, Link, build_graph
+from octoctl.model.errors import InputError
+from octoctl.model.paths import MAX_PATHS_PER_PLANE
 from octoplane.scenario.fabrics.graph import GraphSpec
+from octoplane.views.plots.fabric_export import writer_for
 from tests.support import octoplane, on, run, write
 
 LAB = Path(__file__).parent / "two-leaves.clab.yml"

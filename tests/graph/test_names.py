@@ -4,9 +4,9 @@ import networkx as nx
 import pytest
 import yaml
 
-from octoctl.errors import InputError
-from octoctl.faults import outage
-from octoctl.topology.link_names import link_names, wires_named
+from octoctl.model import outage
+from octoctl.model.errors import InputError
+from octoctl.model.link_names import link_names, wires_named
 from octoplane import Lab
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.graph.test_graph import LAB, read, saved

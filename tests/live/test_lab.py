@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.live.address import dial, running_labs
 from octoplane.live.client import ask
 from tests.live.labs import (

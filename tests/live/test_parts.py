@@ -2,9 +2,9 @@
 
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.topology.clos import Clos
-from octoctl.units import US
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.errors import InputError
+from octoctl.model.units import US
 from octoplane.live import extcap
 from octoplane.live.fidelity import FidelityWatch
 from octoplane.live.journal import Journal

@@ -5,9 +5,9 @@ from itertools import count
 
 from scapy.layers.l2 import Ether
 
-from octoctl.routing.clos import ClosRouter
-from octoctl.topology.survey import PathCost, Survey
-from octoctl.units import NEVER, US
+from octoctl.fabrics.clos.routes import ClosRouter
+from octoctl.model.units import NEVER, US
+from octoctl.routing.survey import PathCost, Survey
 from octoplane.mrc.options import MrcOptions
 from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.mrc.queues import QueueSizing

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from octoctl.model.paths import ev_value
+from octoctl.model.units import US
 from octoctl.routing import dscp
-from octoctl.routing.paths import ev_value
-from octoctl.units import US
 from octoplane.nic.memory import Buffer
 from octoplane.nic.queue_pair import WriteRequest
 from octoplane.wire import codes, formats

@@ -1,7 +1,7 @@
 from collections import Counter
 
-from octoctl.routing.paths import ev_value
-from octoctl.units import US
+from octoctl.model.paths import ev_value
+from octoctl.model.units import US
 from octoplane.mrc.endpoint import Endpoint
 from octoplane.mrc.ev import EvState
 from octoplane.wire import codes

@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.units import US
+from octoctl.model.units import US
 from octoplane.mrc.congestion import PathProfile
 from octoplane.mrc.nscc import Nscc
 

@@ -5,8 +5,8 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from octoctl.model.units import MS, SECOND, US
 from octoctl.routing import dscp
-from octoctl.units import MS, SECOND, US
 from octoplane.wire import icrc
 from tests.mrc.pair import ONE_WAY, Pair, is_data, perfect, with_class
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 from scapy.layers.inet import UDP
 
+from octoctl.model.units import US
 from octoctl.routing import dscp
-from octoctl.units import US
 from octoplane.mrc.sack import Arrivals
 from octoplane.wire import codes
 from octoplane.wire.layers import BTH, METH, NETH, RETH, SETH

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from octoctl.errors import InputError
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.errors import InputError
 from octoctl.routing.usid import Role, containers, usid
-from octoctl.topology.clos import Clos
 
 
 def clos(planes=8, t0=2, t1=2, nics_per_t0=2):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.p4rt.program import compile_program, find_compiler, load_compiled, source_directory
 
 needs_p4c = pytest.mark.skipif(find_compiler() is None, reason="p4c is not installed")

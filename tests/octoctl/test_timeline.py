@@ -1,8 +1,8 @@
 from unittest.mock import Mock, call
 
-from octoctl.faults import outage
-from octoctl.faults.timeline import Timeline
-from octoctl.topology.clos import Clos
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model import outage
+from octoctl.model.timeline import Timeline
 
 FABRIC = Clos(2, 2, 2, 1, 10**11, 10**6).build()
 

@@ -5,9 +5,9 @@ from itertools import permutations
 
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.optical.lanes import allot, strands_of
-from octoctl.topology.bcube import OcsBCube
+from octoctl.fabrics.optical.bcube_builder import OcsBCube
+from octoctl.fabrics.optical.lanes import allot, strands_of
+from octoctl.model.errors import InputError
 from tests.support import events_of, on, run, write
 
 

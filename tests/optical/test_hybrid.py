@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.optical.decision import decide
-from octoctl.optical.schedule import Switching
-from octoctl.optical.schedulers import solstice
+from octoctl.fabrics.optical.decision import decide
+from octoctl.fabrics.optical.schedule import Switching
+from octoctl.fabrics.optical.schedulers import solstice
+from octoctl.model.errors import InputError
 from tests.support import events_of, on, run, write
 
 HYBRID = {"kind": "hybrid"}

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.cli.commands.schedule import schedule
 from octoplane.optical.demand import read_demand
 

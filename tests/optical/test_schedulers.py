@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from octoctl.optical import matching
-from octoctl.optical.schedule import Switching, largest_line, stuff
-from octoctl.optical.schedulers import SCHEDULERS, bvn, eclipse, solstice
+from octoctl.fabrics.optical import matching
+from octoctl.fabrics.optical.schedule import Switching, largest_line, stuff
+from octoctl.fabrics.optical.schedulers import SCHEDULERS, bvn, eclipse, solstice
 
 EXAMPLE = np.array([np.roll([0, 8, 4, 1], sender) for sender in range(4)])
 

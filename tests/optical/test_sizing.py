@@ -6,13 +6,13 @@ import networkx as nx
 import pytest
 from click.testing import CliRunner
 
-from octoctl.errors import InputError
-from octoctl.sizing import optical
-from octoctl.sizing.pod import PodSize
-from octoctl.sizing.power import bcube_power, packet_fat_tree_power
-from octoctl.sizing.training import MODELS, Job
-from octoctl.topology.bcube import OcsBCube
-from octoctl.torus.cubes import Cube
+from octoctl.fabrics.optical import sizing as optical
+from octoctl.fabrics.optical.bcube_builder import OcsBCube
+from octoctl.fabrics.optical.power import bcube_power, packet_fat_tree_power
+from octoctl.fabrics.torus.cubes import Cube
+from octoctl.fabrics.torus.pod_sizing import PodSize
+from octoctl.model.errors import InputError
+from octoctl.model.training import MODELS, Job
 from octoplane.cli.sizes.optical import optical as command
 
 GBYTE_BPS = 8 * 10**9

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from octoctl.optical.steering import DOMAINS, Operation, Steering
+from octoctl.fabrics.optical.steering import DOMAINS, Operation, Steering
 
 EXAMPLE = [
     Operation(*row)

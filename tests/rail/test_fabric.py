@@ -9,9 +9,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from octoctl.errors import InputError
-from octoctl.sizing.rail import RailTree
-from octoctl.topology.rail import Rail
+from octoctl.fabrics.rail.builder import Rail
+from octoctl.fabrics.rail.sizing import RailTree
+from octoctl.model.errors import InputError
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import on, run, write
 

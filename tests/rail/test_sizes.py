@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.sizing.clos import Tree, most_nics, size_clos
-from octoctl.sizing.rail import PRESETS, RailTree, size_rail
-from octoctl.topology.clos import Clos
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.fabrics.clos.sizing import Tree, most_nics, size_clos
+from octoctl.fabrics.rail.sizing import PRESETS, RailTree, size_rail
+from octoctl.model.errors import InputError
 from tests.support import octoplane
 
 
@@ -163,5 +163,7 @@ def test_impossible_sizes_are_refused(words, message):
 
 
 def test_the_rules_load_no_heavy_library():
-    code = "import sys, octoctl.sizing.rail; print({'networkx', 'scapy'} & set(sys.modules))"
+    code = (
+        "import sys, octoctl.fabrics.rail.sizing; print({'networkx', 'scapy'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

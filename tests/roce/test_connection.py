@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from octoctl.topology.clos import Clos
-from octoctl.units import MS, NEVER, US
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.units import MS, NEVER, US
 from octoplane.nic.memory import Buffer
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.backends.choice import choose_backend
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import events_of, on, run, write

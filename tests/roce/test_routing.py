@@ -3,10 +3,10 @@ from itertools import permutations
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.fabrics.fat_tree.builder import FatTree
+from octoctl.model.errors import InputError
+from octoctl.model.units import US
 from octoctl.routing.ecmp import EcmpTables, Routes
-from octoctl.topology.fat_tree import FatTree
-from octoctl.units import US
 from octoplane.roce.frames import WRITE_MIDDLE
 from tests.support import run, write
 from tests.switch.bench import Bench

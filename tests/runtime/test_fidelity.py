@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.units import US
+from octoctl.model.units import US
 from octoplane.backends.base import HostReport
 from octoplane.runtime.fidelity import judge
 

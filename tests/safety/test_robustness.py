@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.chaos import check
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.plan import make_plan

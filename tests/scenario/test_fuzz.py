@@ -8,7 +8,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.optical.demand import read_demand
 from octoplane.scenario.fabrics.graph import GraphSpec
 from octoplane.scenario.workloads.htsim import read_matrix

@@ -2,8 +2,8 @@
 
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.topology.fabric import Fabric
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
 from octoplane.scenario.document import MOST_VALUES, Document
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import run, write

@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.scenario.catalogue import bundled_scenarios
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.scenario.quantities import parse_bytes, parse_rate_bps, parse_share, parse_time_ps

@@ -1,9 +1,9 @@
 """One generated switch with a test's hands on its ports."""
 
+from octoctl.model.fabric import End, Wire
+from octoctl.model.units import MS, US
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.program import load_compiled
-from octoctl.topology.fabric import End, Wire
-from octoctl.units import MS, US
 from octoplane.engine.core import Engine
 from octoplane.switch.device import Device, pipeline_for
 from tests.engine.frames import collect

@@ -6,7 +6,7 @@ import pytest
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrSegmentRouting
 from scapy.layers.l2 import Ether
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.p4rt.program import load_compiled
 from octoctl.routing import dscp
 from octoplane.switch.device import Pipeline

@@ -7,7 +7,7 @@ import time
 import pytest
 from scapy.utils import RawPcapReader, RawPcapWriter
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.backends.mininet import seal
 from octoplane.switch.device import Pipeline
 from tests.support import on

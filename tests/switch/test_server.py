@@ -2,7 +2,7 @@
 
 import pytest
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoctl.p4rt.program import load_compiled
 from octoctl.p4rt.session import Session
 from tests.switch.client import DEVICE

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import events_of, on, run, write
 

@@ -8,11 +8,11 @@ import networkx as nx
 import pytest
 from click.testing import CliRunner
 
-from octoctl.errors import InputError
-from octoctl.sizing.pod import PodSize
-from octoctl.sizing.torus import size_torus
-from octoctl.torus.cubes import Cube
-from octoctl.torus.geometry import Torus, parse_shape
+from octoctl.fabrics.torus.cubes import Cube
+from octoctl.fabrics.torus.geometry import Torus, parse_shape
+from octoctl.fabrics.torus.pod_sizing import PodSize
+from octoctl.fabrics.torus.sizing import size_torus
+from octoctl.model.errors import InputError
 from octoplane.cli.sizes.pod import pod
 from octoplane.cli.sizes.torus import torus as torus_command
 

@@ -5,11 +5,11 @@ import random
 import networkx as nx
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.topology.torus import Links, build_pod
-from octoctl.torus.cubes import Cube
-from octoctl.torus.geometry import Torus
-from octoctl.torus.routes import Routing
+from octoctl.fabrics.torus.builder import Links, build_pod
+from octoctl.fabrics.torus.cubes import Cube
+from octoctl.fabrics.torus.geometry import Torus
+from octoctl.fabrics.torus.routes import Routing
+from octoctl.model.errors import InputError
 from tests.support import events_of, on, run, write
 
 

@@ -7,15 +7,15 @@ from itertools import permutations
 
 import pytest
 
-from octoctl.torus.bound import lp_bound
-from octoctl.torus.cubes import Cube, Ocs
-from octoctl.torus.deadlock import channels_needed, dependency_cycle
-from octoctl.torus.dor import Route, walk
-from octoctl.torus.geometry import Torus
-from octoctl.torus.optimise import optimise
-from octoctl.torus.problem import Problem
-from octoctl.torus.routes import Routing, plan_routes
-from octoctl.torus.wild_first import candidates, order_around
+from octoctl.fabrics.torus.bound import lp_bound
+from octoctl.fabrics.torus.cubes import Cube, Ocs
+from octoctl.fabrics.torus.deadlock import channels_needed, dependency_cycle
+from octoctl.fabrics.torus.dor import Route, walk
+from octoctl.fabrics.torus.geometry import Torus
+from octoctl.fabrics.torus.optimise import optimise
+from octoctl.fabrics.torus.problem import Problem
+from octoctl.fabrics.torus.routes import Routing, plan_routes
+from octoctl.fabrics.torus.wild_first import candidates, order_around
 
 XYZ, ZXY = (0, 1, 2), (2, 0, 1)
 REGULAR, TWISTED = Torus((4, 4, 8)), Torus((4, 4, 8), True)

@@ -1,7 +1,7 @@
 """Where nodes are drawn."""
 
-from octoctl.topology.clos import Clos
-from octoctl.topology.layout import layout, plane_layouts
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.layout import layout, plane_layouts
 
 
 def clos(planes=2):

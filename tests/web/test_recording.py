@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from octoctl.units import US
+from octoctl.model.units import US
 from octoplane.engine.core import Engine
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.runtime.sampler import Sampler

@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.engine.core import Engine
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario

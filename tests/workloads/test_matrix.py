@@ -1,6 +1,6 @@
 import pytest
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from tests.support import events_of, run
 
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from octoctl.errors import InputError
-from octoctl.sizing.training import MODELS, Job, Shape
+from octoctl.model.errors import InputError
+from octoctl.model.training import MODELS, Job, Shape
 from octoplane.workloads.training_step import StepBuilder
 from tests.support import run
 

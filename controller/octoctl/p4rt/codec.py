@@ -7,7 +7,7 @@ from google.protobuf import text_format
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 from octoctl.p4rt.entry import EntryError, Match, TableEntry
 
 _KINDS = {

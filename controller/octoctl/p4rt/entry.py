@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 
 class EntryError(InputError):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 _COMPILER = "p4c-bm2-ss"
 _JSON = "fabric.json"

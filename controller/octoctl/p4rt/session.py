@@ -10,7 +10,7 @@ from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2
 from p4runtime_sh.p4runtime import P4RuntimeClient
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoctl.p4rt.codec import codec_for
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from octoctl.model.fabric import Fabric
 from octoctl.p4rt.entry import Match, TableEntry
 from octoctl.routing.usid import mac, nic_address
-from octoctl.topology.fabric import Fabric
 
 # A switch's equal-cost ports towards one NIC. It is empty if there is no route.
 Group = tuple[int, ...]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from octoctl.model.fabric import Fabric, Wire
 from octoctl.p4rt.entry import Match, TableEntry
 from octoctl.routing import dscp
 from octoctl.routing.usid import mac, sid
-from octoctl.topology.fabric import Fabric, Wire
 
 CONTROL_QUEUE_PACKETS = 4096
 MAX_QUEUE_PACKETS = (1 << 19) - 1  # depth_t in headers.p4

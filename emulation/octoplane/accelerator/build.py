@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import octoctl
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.accelerator.finder import GROUP, HOT_MODULES, build_directory
 
 _SETUP = """

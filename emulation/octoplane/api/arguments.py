@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 
 from pydantic import TypeAdapter, ValidationError
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.scenario.fields import Time
 from octoplane.scenario.quantities import parse_bytes, parse_time_ps, read_named
 

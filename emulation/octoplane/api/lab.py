@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from octoctl.errors import InputError
-from octoctl.topology.link_names import wires_named
-from octoctl.units import NEVER, microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.link_names import wires_named
+from octoctl.model.units import NEVER, microseconds
 from octoplane.api import arguments
 from octoplane.api.arguments import Size, Whole
 from octoplane.api.state import Completion, LabState

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.runtime.runtime import Runtime
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import SupportsBytes
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import ev_path, ev_plane, ev_value
-from octoctl.units import microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.paths import ev_path, ev_plane, ev_value
+from octoctl.model.units import microseconds
 from octoplane.api import arguments
 from octoplane.api.arguments import Size, Whole
 from octoplane.api.state import Completion as Completion

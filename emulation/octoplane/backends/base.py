@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
+from octoctl.model.fabric import End, Fabric
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
 from octoctl.routing.tables import TRIMMED_CLASS_TABLE
-from octoctl.topology.fabric import End, Fabric
 from octoplane.engine.core import Engine
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.pause import PausePolicy, Pausing

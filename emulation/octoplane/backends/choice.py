@@ -3,7 +3,7 @@
 import shutil
 from typing import NamedTuple
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 from octoplane.backends.base import Backend, Blueprint
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.capacity import default_slowdown

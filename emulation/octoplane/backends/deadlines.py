@@ -3,7 +3,7 @@
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 
 
 class Deadlines:

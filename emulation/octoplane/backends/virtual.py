@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Concatenate
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
+from octoctl.model.units import NEVER
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoctl.units import NEVER
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.deadlines import Deadlines
 from octoplane.backends.wiring import lay_out

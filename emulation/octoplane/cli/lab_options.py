@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from octoctl.errors import OctoplaneError
+from octoctl.model.errors import OctoplaneError
 from octoplane.live.address import DEFAULT_NAME, running_labs
 from octoplane.live.client import Message, ask
 

@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from octoctl.errors import InputError, OctoplaneError
-from octoctl.text import printable
+from octoctl.model.errors import InputError, OctoplaneError
+from octoctl.model.text import printable
 from octoplane.cli import commands, streams
 from octoplane.discovery import modules_of
 

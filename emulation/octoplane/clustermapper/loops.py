@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from functools import partial
 
-from octoctl.routing.paths import ev_value
+from octoctl.model.paths import ev_value
 from octoplane.mrc.endpoint import Endpoint
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Timer

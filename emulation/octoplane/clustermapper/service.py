@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from octoctl.routing.paths import ev_value
-from octoctl.topology.fabric import Fabric, Wire
-from octoctl.units import microseconds, serialisation_ps
+from octoctl.model.fabric import Fabric, Wire
+from octoctl.model.paths import ev_value
+from octoctl.model.units import microseconds, serialisation_ps
 from octoplane.clustermapper import loops
 from octoplane.clustermapper.fast_forward import FastForward
 from octoplane.clustermapper.inference import Element, Finding, Inference, Loop

@@ -7,7 +7,7 @@ from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
 
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 
 # As in c/engine.h. A batch and its copies must fit the processor's cache together.
 BATCH_FRAMES: Final = 32

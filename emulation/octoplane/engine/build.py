@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.cache import cache_directory
 
 SOURCES = Path(__file__).parent / "c"

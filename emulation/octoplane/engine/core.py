@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from octoctl.errors import LabError
-from octoctl.topology.fabric import Wire
+from octoctl.model.errors import LabError
+from octoctl.model.fabric import Wire
 from octoplane.engine.batch import Inbox, Timed, address, pack
 from octoplane.engine.library import library
 from octoplane.engine.tap import Tap

@@ -3,7 +3,7 @@
 import ctypes
 import os
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoplane.engine.batch import Inbox, Timed, pack
 from octoplane.engine.library import library
 

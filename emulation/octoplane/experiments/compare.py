@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Final
 
-from octoctl.text import printable
+from octoctl.model.text import printable
 from octoplane.experiments.metrics import METRICS, first_error, format_figure, measure
 from octoplane.experiments.variants import (
     Variant,

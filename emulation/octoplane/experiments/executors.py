@@ -12,7 +12,7 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any, Final
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.experiments.point import Point, Record
 
 # Each point's position and record, in the order that they finish. Closing it stops the rest.

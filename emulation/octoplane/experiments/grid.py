@@ -5,7 +5,7 @@ from itertools import product
 from math import prod
 from typing import Any, Final, NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.experiments.variants import (
     Keys,
     Variant,

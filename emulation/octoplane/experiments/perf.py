@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from octoctl.errors import InputError, LabError
-from octoctl.units import SECOND, US
+from octoctl.model.errors import InputError, LabError
+from octoctl.model.units import SECOND, US
 from octoplane.experiments import perf_columns as columns
 from octoplane.experiments.metrics import first_error
 from octoplane.runtime.result import Result

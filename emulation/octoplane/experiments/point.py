@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from octoctl.errors import OctoplaneError
+from octoctl.model.errors import OctoplaneError
 from octoplane.experiments.metrics import first_error, measure
 from octoplane.experiments.variants import edited
 from octoplane.runtime.run import RunOptions, run_plan

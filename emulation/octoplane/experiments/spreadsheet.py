@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from octoctl.text import printable
+from octoctl.model.text import printable
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 

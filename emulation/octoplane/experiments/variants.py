@@ -11,9 +11,9 @@ from typing import Any, Final
 
 import yaml
 
-from octoctl.errors import InputError
-from octoctl.text import as_unicode, printable
-from octoctl.topology.fabric import Fabric
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.text import as_unicode, printable
 from octoplane.scenario.document import Document
 from octoplane.scenario.faults import FaultSpec
 from octoplane.scenario.model import Scenario

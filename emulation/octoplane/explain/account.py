@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.explain.frame import HeaderNotCaptured
 from octoplane.explain.history import Flow, History, listed
 from octoplane.explain.pcapng import read_capture

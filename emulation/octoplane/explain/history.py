@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.roce.lane import LANE_SHIFT
 from octoplane.runtime import event_log
 from octoplane.runtime.event_log import Event

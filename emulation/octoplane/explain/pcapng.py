@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Final, NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 _SECTION, _INTERFACE, PACKET = 0x0A0D0D0A, 1, 6
 _NAME, _DROP_COUNT, _RESOLUTION = 2, 4, 9

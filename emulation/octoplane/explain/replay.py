@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 
-from octoctl.errors import InputError, OctoplaneError
+from octoctl.model.errors import InputError, OctoplaneError
 from octoplane.explain.pcapng import Sighting, read_capture
 from octoplane.runtime import folder
 from octoplane.runtime.event_log import read_events

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from octoctl.routing.paths import ev_path, ev_plane
+from octoctl.model.paths import ev_path, ev_plane
 from octoplane.explain.frame import Frame
 from octoplane.explain.history import Flow, History
 from octoplane.explain.trips import Trip, Trips

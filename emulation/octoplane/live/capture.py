@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.explain import pcapng
 from octoplane.live.client import asking
 from octoplane.live.wireshark import PLUGIN

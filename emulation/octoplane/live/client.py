@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from typing import Any
 
-from octoctl.errors import InputError, LabError, suggest
+from octoctl.model.errors import InputError, LabError, suggest
 from octoplane.live.address import dial, flag, running_labs
 
 Message = dict[str, Any]

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.live.address import claimed, lab_file, running_labs
 from octoplane.live.client import Message, ask
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from octoctl.errors import InputError, OctoplaneError
+from octoctl.model.errors import InputError, OctoplaneError
 from octoplane.live import capture, wireshark
 from octoplane.live.address import running_labs
 from octoplane.live.client import ask

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from octoctl.errors import InputError
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.link_names import wires_named
-from octoctl.units import microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.link_names import wires_named
+from octoctl.model.units import microseconds
 from octoplane.live.client import Message
 from octoplane.runtime.outcomes.rows import combined_row
 from octoplane.runtime.runtime import Runtime, ScheduledOutage

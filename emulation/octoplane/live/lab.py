@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import ev_path, ev_plane
-from octoctl.topology.link_names import wires_named
-from octoctl.units import microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.link_names import wires_named
+from octoctl.model.paths import ev_path, ev_plane
+from octoctl.model.units import microseconds
 from octoplane.backends.mininet.client import MininetBackend
 from octoplane.clustermapper.service import Clustermapper
 from octoplane.live.client import Message

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from octoctl.topology.clos import Clos
+from octoctl.fabrics.clos.builder import Clos
 from octoplane.live.client import Message
 from octoplane.live.trace import ONLY_MRC, trace_clos, trace_fabric
 from octoplane.scenario.catalogue import find_scenario

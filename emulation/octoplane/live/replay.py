@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from octoctl.units import NS, US
+from octoctl.model.units import NS, US
 from octoplane.live.faults import Fault, Faults
 from octoplane.live.traffic import Loop, Traffic
 from octoplane.scenario.document import Document

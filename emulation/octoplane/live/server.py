@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
-from octoctl.errors import InputError, LabError, OctoplaneError
+from octoctl.model.errors import InputError, LabError, OctoplaneError
 from octoplane.live.address import lab_file, socket_address
 from octoplane.live.client import Message
 from octoplane.live.taps import Subscription

@@ -3,8 +3,8 @@
 import queue
 from collections.abc import Sequence
 
-from octoctl.errors import InputError
-from octoctl.topology.fabric import Wire
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Wire
 from octoplane.backends.base import Backend
 from octoplane.engine.core import Engine
 from octoplane.explain import pcapng

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from octoctl.errors import InputError, OctoplaneError
+from octoctl.model.errors import InputError, OctoplaneError
 from octoplane.live.client import Message, ask
 from octoplane.live.views import EV_LEGEND, diagnosis_text, ev_cells, fault_text, verdict
 from octoplane.report.headlines import outcome_text

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from ipaddress import IPv6Address
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import Paths, ev_path, ev_plane, ev_value
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.paths import Paths, ev_path, ev_plane, ev_value
 from octoctl.routing.usid import USIDS_PER_CONTAINER, containers, nic_address
-from octoctl.topology.clos import Clos
-from octoctl.topology.fabric import Fabric
 from octoplane.live.client import Message
 
 ONLY_MRC = "only MRC has EVs to trace; with this transport the switches choose the path"

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from octoctl.errors import LabError
-from octoctl.units import NS, microseconds
+from octoctl.model.errors import LabError
+from octoctl.model.units import NS, microseconds
 from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.clock import SlowClock
 from octoplane.live.address import claimed

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 
 # A switch that has a backlog sends a header for each data packet. A port's score rises while
 # more than a third of what reaches it is trimmed.

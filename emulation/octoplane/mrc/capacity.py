@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from octoctl.units import SECOND
+from octoctl.model.units import SECOND
 from octoplane.mrc.ev import Ev
 
 # A path whose round trip is within this factor of the shortest is as near as the nearest.

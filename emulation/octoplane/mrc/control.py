@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.mrc.endpoint import Endpoint
 from octoplane.mrc.ev import EvState
 from octoplane.mrc.queue_pair import MrcQueuePair

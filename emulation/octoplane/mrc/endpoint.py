@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from octoctl.units import NEVER, US
+from octoctl.model.units import NEVER, US
 from octoplane.mrc.backlog import TrimBacklog
 from octoplane.mrc.peer import Peer
 from octoplane.mrc.reverse import ProbeResult, ReversePaths

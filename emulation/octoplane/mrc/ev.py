@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from octoctl.routing.paths import ev_path, ev_plane
+from octoctl.model.paths import ev_path, ev_plane
 from octoplane.wire.path_header import PathHeader
 
 NEVER_LOST: Final = 1 << 40

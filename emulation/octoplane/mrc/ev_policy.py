@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.mrc.ev import Ev
 from octoplane.mrc.rotation import Rotation
 

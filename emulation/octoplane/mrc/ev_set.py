@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Final
 
-from octoctl.routing.paths import ev_path, ev_plane, ev_value
-from octoctl.topology.survey import Survey
+from octoctl.model.paths import ev_path, ev_plane, ev_value
+from octoctl.routing.survey import Survey
 from octoplane.mrc.ev import Ev, EvState
 
 # The EV, its new state, and the cause.

@@ -8,7 +8,7 @@
 
 from typing import Final
 
-from octoctl.units import US
+from octoctl.model.units import US
 from octoplane.mrc.congestion import PathProfile
 
 # The network for which the constants are given: 100 Gb/s and 12 µs.

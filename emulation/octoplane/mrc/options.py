@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from octoctl.model.units import US
 from octoctl.routing.dscp import DEFAULT_TRIMMED, TrimmedDscps
-from octoctl.units import US
 from octoplane.mrc.congestion import CongestionControl, PathProfile
 from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc

@@ -1,7 +1,7 @@
 """What a NIC knows about another, for all the QPs between them."""
 
+from octoctl.model.paths import ev_path, ev_plane, ev_value
 from octoctl.routing import dscp as classes
-from octoctl.routing.paths import ev_path, ev_plane, ev_value
 from octoctl.routing.usid import nic_address_bytes
 from octoplane.mrc.ev import Ev
 from octoplane.nic.nic import Nic

@@ -3,8 +3,8 @@ tells an idle sender what became of its last packets."""
 
 from typing import Final
 
+from octoctl.model.units import NEVER
 from octoctl.routing import dscp
-from octoctl.units import NEVER
 from octoplane.mrc.ev import Ev, EvState
 from octoplane.mrc.ev_set import EvSet
 from octoplane.mrc.options import MrcOptions

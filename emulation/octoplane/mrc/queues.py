@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
+from octoctl.model.units import serialisation_ps
 from octoctl.routing.tables import QueuePolicy
-from octoctl.units import serialisation_ps
 
 MAX_PACKETS = 100_000
 _MIN_DEPTH = 8

@@ -3,8 +3,8 @@
 import random
 from typing import Final
 
+from octoctl.model.units import NEVER, SECOND, WIRE_OVERHEAD_BYTES
 from octoctl.routing import dscp
-from octoctl.units import NEVER, SECOND, WIRE_OVERHEAD_BYTES
 from octoplane.mrc.capacity import CapacitySpray
 from octoplane.mrc.endpoint import Neighbour
 from octoplane.mrc.ev import Ev, EvState

@@ -6,8 +6,8 @@ from typing import Final, NamedTuple
 
 from librt.strings import read_u16_be, read_u32_be, read_u64_be
 
-from octoctl.routing.paths import ev_plane
-from octoctl.units import NEVER
+from octoctl.model.paths import ev_plane
+from octoctl.model.units import NEVER
 from octoplane.mrc.endpoint import Endpoint, Neighbour
 from octoplane.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.mrc.placement import place

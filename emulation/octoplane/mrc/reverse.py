@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from octoctl.routing.paths import ev_plane
+from octoctl.model.paths import ev_plane
 from octoplane.mrc.peer import Peer
 
 _DOUBT_ROUND_TRIPS: Final = 32

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from octoctl.units import US
+from octoctl.model.units import US
 from octoplane.mrc.ev import Ev
 
 # About ten round trips of the default fabric.

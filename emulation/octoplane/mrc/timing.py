@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from octoctl.routing.paths import ev_plane
-from octoctl.topology.survey import Survey
-from octoctl.units import SECOND, WIRE_OVERHEAD_BYTES
+from octoctl.model.paths import ev_plane
+from octoctl.model.units import SECOND, WIRE_OVERHEAD_BYTES
+from octoctl.routing.survey import Survey
 from octoplane.mrc.congestion import PathProfile
 from octoplane.mrc.options import TIMEOUT_UNIT_PS, MrcOptions
 from octoplane.wire.formats import DATA_COST_BYTES

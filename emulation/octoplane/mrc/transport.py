@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from octoctl.model.fabric import Fabric
 from octoctl.p4rt.entry import TableEntry
 from octoctl.routing.tables import switch_entries
-from octoctl.topology.fabric import Fabric
 from octoplane.mrc.options import MrcOptions
 from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import Final
 
+from octoctl.model.paths import Router
+from octoctl.model.units import NEVER, WIRE_OVERHEAD_BYTES
 from octoctl.routing.dscp import DEFAULT_TRIMMED, TrimmedDscps
-from octoctl.routing.paths import Router
 from octoctl.routing.usid import nic_address_bytes
-from octoctl.units import NEVER, WIRE_OVERHEAD_BYTES
 from octoplane.nic.counters import NicCounters
 from octoplane.nic.events import Completed, Note
 from octoplane.nic.memory import Region

@@ -1,6 +1,6 @@
 """One port of a NIC."""
 
-from octoctl.units import SECOND
+from octoctl.model.units import SECOND
 
 
 class Port:

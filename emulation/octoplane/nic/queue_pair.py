@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mypy_extensions import mypyc_attr, trait
 
-from octoctl.topology.survey import Survey
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
+from octoctl.routing.survey import Survey
 from octoplane.nic.memory import Region
 from octoplane.wire.packet import Packet
 

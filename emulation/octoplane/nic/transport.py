@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
+from octoctl.model.fabric import Fabric
 from octoctl.p4rt.entry import TableEntry
-from octoctl.topology.fabric import Fabric
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection
 

@@ -7,13 +7,20 @@ from functools import partial
 from itertools import product
 from typing import Literal
 
-from octoctl.optical.lanes import Demand, Wiring, allot, hop_bytes, shifted_wiring, strands_of
-from octoctl.optical.schedule import Circuit
-from octoctl.optical.steering import Operation, Shares, Steering
-from octoctl.routing.paths import ev_value
-from octoctl.topology.bcube import OcsBCube
-from octoctl.topology.fabric import End
-from octoctl.units import SECOND
+from octoctl.fabrics.optical.bcube_builder import OcsBCube
+from octoctl.fabrics.optical.lanes import (
+    Demand,
+    Wiring,
+    allot,
+    hop_bytes,
+    shifted_wiring,
+    strands_of,
+)
+from octoctl.fabrics.optical.schedule import Circuit
+from octoctl.fabrics.optical.steering import Operation, Shares, Steering
+from octoctl.model.fabric import End
+from octoctl.model.paths import ev_value
+from octoctl.model.units import SECOND
 from octoplane.optical.controller import OpticalController
 from octoplane.runtime.runtime import Round, Runtime
 from octoplane.scenario.limits import require_at_most

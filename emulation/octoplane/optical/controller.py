@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from octoctl.errors import InputError
-from octoctl.faults.outage import Outage
-from octoctl.topology.fabric import End
-from octoctl.units import WIRE_OVERHEAD_BYTES, microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import End
+from octoctl.model.outage import Outage
+from octoctl.model.units import WIRE_OVERHEAD_BYTES, microseconds
 from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Channel, Round, Runtime

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from octoctl.errors import InputError
-from octoctl.optical.matching import Matrix
-from octoctl.optical.schedulers import MOST_PORTS
+from octoctl.fabrics.optical.matching import Matrix
+from octoctl.fabrics.optical.schedulers import MOST_PORTS
+from octoctl.model.errors import InputError
 from octoplane.scenario.quantities import parse_bytes
 from octoplane.scenario.text import read_text
 

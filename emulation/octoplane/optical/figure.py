@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.runtime.single_file import replace_file
 
 if TYPE_CHECKING:

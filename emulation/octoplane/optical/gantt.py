@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from octoctl.text import printable
+from octoctl.model.text import printable
 from octoplane.optical.timetable import Timetable
 from octoplane.report.summary import table
 from octoplane.scenario.quantities import format_bytes

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from octoctl.optical.decision import Decision, completed, decide
-from octoctl.optical.matching import Matrix
-from octoctl.optical.schedule import Slot, Switching
-from octoctl.optical.schedulers import Scheduler
-from octoctl.routing.hybrid import CIRCUIT_EV
-from octoctl.topology.hybrid import circuit_wire
-from octoctl.units import SECOND, US
+from octoctl.fabrics.optical.decision import Decision, completed, decide
+from octoctl.fabrics.optical.hybrid_builder import circuit_wire
+from octoctl.fabrics.optical.hybrid_routes import CIRCUIT_EV
+from octoctl.fabrics.optical.matching import Matrix
+from octoctl.fabrics.optical.schedule import Slot, Switching
+from octoctl.fabrics.optical.schedulers import Scheduler
+from octoctl.model.units import SECOND, US
 from octoplane.optical import nic_calls
 from octoplane.optical.controller import OpticalController
 from octoplane.runtime.runtime import Round, Runtime, ScheduledOutage

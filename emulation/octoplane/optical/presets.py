@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from octoctl.units import MS, SECOND, US
+from octoctl.model.units import MS, SECOND, US
 from octoplane.scenario.quantities import parse_time_ps
 
 # The fast end of the 2 to 5 ms reported for mirrors, and the slow end for wavelengths.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from octoctl.sizing.optical_sweep import Figures
+from octoctl.fabrics.optical.sizing_sweep import Figures
 from octoplane.optical.figure import new_figure, save_figure
 
 _MEASURES = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from octoctl.errors import InputError
-from octoctl.optical.schedule import Switching, largest_line
-from octoctl.optical.schedulers import SCHEDULERS, eclipse
-from octoctl.units import SECOND, US
+from octoctl.fabrics.optical.schedule import Switching, largest_line
+from octoctl.fabrics.optical.schedulers import SCHEDULERS, eclipse
+from octoctl.model.errors import InputError
+from octoctl.model.units import SECOND, US
 from octoplane.optical.demand import Demand
 
 Timetable = dict[str, Any]

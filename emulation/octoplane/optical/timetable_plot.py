@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from octoctl.text import printable
+from octoctl.model.text import printable
 from octoplane.optical.figure import new_figure, save_figure
 from octoplane.optical.timetable import Timetable
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
-from octoctl.errors import InputError, LabError, suggest
+from octoctl.model.errors import InputError, LabError, suggest
 from octoplane.paper import against_roce, failures, healthy
 from octoplane.paper.experiment import Experiment, Outcomes
 from octoplane.paper.trial import run_trial

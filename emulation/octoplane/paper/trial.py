@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from octoctl.units import US, microseconds
+from octoctl.model.units import US, microseconds
 from octoplane.nic.counters import from_numbers
 from octoplane.runtime import nic_calls
 from octoplane.runtime.event_log import Event

@@ -5,8 +5,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from octoctl.torus.geometry import Torus
-from octoctl.units import microseconds
+from octoctl.fabrics.torus.geometry import Torus
+from octoctl.model.units import microseconds
 from octoplane.pod.manager import PodManager
 from octoplane.pod.tenancy import Tenancy
 from octoplane.runtime.runtime import Runtime

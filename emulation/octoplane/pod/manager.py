@@ -7,12 +7,12 @@ routes, run a miniature workload.
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
-from octoctl.errors import InputError, LabError
-from octoctl.faults.outage import Outage
-from octoctl.topology.torus import PodFabric
-from octoctl.torus.geometry import DIRECTIONS, Torus
-from octoctl.torus.health import Severity, Symptom, symptoms
-from octoctl.units import microseconds
+from octoctl.fabrics.torus.builder import PodFabric
+from octoctl.fabrics.torus.geometry import DIRECTIONS, Torus
+from octoctl.fabrics.torus.health import Severity, Symptom, symptoms
+from octoctl.model.errors import InputError, LabError
+from octoctl.model.outage import Outage
+from octoctl.model.units import microseconds
 from octoplane.pod.route_keeper import RouteKeeper, active_faults, is_source_routed
 from octoplane.pod.tenancy import Tenancy
 from octoplane.runtime.outcomes.record import Wait

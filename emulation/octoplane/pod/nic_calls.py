@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from octoctl.routing.paths import Router, ev_value
+from octoctl.model.paths import Router, ev_value
 from octoplane.mrc.endpoint import Endpoint
 from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from octoctl.faults.outage import Outage
-from octoctl.topology.torus import CubeFabric
-from octoctl.torus.deadlock import channels_needed
-from octoctl.torus.dor import order_name
-from octoctl.torus.pod import Slice
-from octoctl.torus.router import SliceRouter
-from octoctl.torus.routes import Routes, plan_routes
-from octoctl.units import microseconds
+from octoctl.fabrics.torus.builder import CubeFabric
+from octoctl.fabrics.torus.deadlock import channels_needed
+from octoctl.fabrics.torus.dor import order_name
+from octoctl.fabrics.torus.pod import Slice
+from octoctl.fabrics.torus.router import SliceRouter
+from octoctl.fabrics.torus.routes import Routes, plan_routes
+from octoctl.model.outage import Outage
+from octoctl.model.units import microseconds
 from octoplane.mrc.transport import MrcTransport
 from octoplane.pod import nic_calls
 from octoplane.runtime.runtime import Runtime, ScheduledOutage

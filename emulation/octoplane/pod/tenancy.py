@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from octoctl.torus.pod import Slice
+from octoctl.fabrics.torus.pod import Slice
 from octoplane.pod import nic_calls
 from octoplane.runtime.runtime import Channel, Runtime
 from octoplane.workloads.base import Flow

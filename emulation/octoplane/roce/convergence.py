@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from octoctl.model.units import MS
 from octoctl.routing.ecmp import EcmpTables, Routes, healthy_routes
-from octoctl.units import MS
 from octoplane.backends.choice import can_pause
 from octoplane.engine.core import Engine
 from octoplane.roce.queue_pair import cnps_received

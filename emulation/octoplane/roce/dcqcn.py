@@ -6,7 +6,7 @@ date when the rate is next needed, and so cost an idle QP nothing.
 
 from typing import Final
 
-from octoctl.units import US
+from octoctl.model.units import US
 
 # A responder sends a QP at most one CNP in this time.
 CNP_INTERVAL_PS: Final = 50 * US

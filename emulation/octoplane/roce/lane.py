@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from octoctl.routing.paths import Paths
+from octoctl.model.paths import Paths
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection

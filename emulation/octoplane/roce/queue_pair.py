@@ -8,7 +8,7 @@ import random
 from collections import deque
 from typing import Final
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.routing.usid import nic_address
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic

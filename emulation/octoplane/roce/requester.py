@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from octoctl.units import NEVER, US, WIRE_OVERHEAD_BYTES
+from octoctl.model.units import NEVER, US, WIRE_OVERHEAD_BYTES
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Sender, WriteRequest
 from octoplane.roce import frames

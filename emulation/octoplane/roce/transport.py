@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from octoctl.model.fabric import Fabric
 from octoctl.p4rt.entry import Match, TableEntry
 from octoctl.routing.ecmp import EcmpTables, healthy_routes
 from octoctl.routing.tables import QueuePolicy, switch_entries
-from octoctl.topology.fabric import Fabric
 from octoplane.nic.nic import Nic
 from octoplane.nic.pause import PausePolicy
 from octoplane.nic.queue_pair import Connection

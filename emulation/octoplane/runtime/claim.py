@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.runtime.folder import MANIFEST, is_inside, make_folders, partial_of, writing_to
 from octoplane.runtime.manifest import Command, Manifest, write_manifest
 from octoplane.runtime.recognition import survey

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 
-from octoctl.routing.paths import ev_value
-from octoctl.topology.fabric import Wire
+from octoctl.model.fabric import Wire
+from octoctl.model.paths import ev_value
 from octoplane.backends.base import Backend
 from octoplane.mrc import control
 from octoplane.nic.nic import Nic

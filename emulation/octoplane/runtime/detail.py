@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import ev_path, ev_plane
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.layout import layout, plane_layouts
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.layout import layout, plane_layouts
+from octoctl.model.paths import ev_path, ev_plane
 from octoplane.engine.core import Engine
 from octoplane.mrc.control import ev_states
 from octoplane.mrc.ev import EvState

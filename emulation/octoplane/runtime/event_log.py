@@ -6,8 +6,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TextIO
 
-from octoctl.errors import InputError
-from octoctl.units import microseconds
+from octoctl.model.errors import InputError
+from octoctl.model.units import microseconds
 from octoplane.nic.events import Note
 
 Event = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from octoctl.units import microseconds
+from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.backends.mininet.capacity import round_up
 

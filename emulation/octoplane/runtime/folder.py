@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 
 CAPTURE = "capture.pcapng"
 MANIFEST = ".octoplane.json"

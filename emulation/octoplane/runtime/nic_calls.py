@@ -7,7 +7,7 @@ clock runs belongs in a light module such as this.
 from collections.abc import Callable
 from pathlib import Path
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.mrc import control
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic

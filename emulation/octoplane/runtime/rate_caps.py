@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from octoctl.topology.survey import Survey
-from octoctl.units import SECOND, US
+from octoctl.model.units import SECOND, US
+from octoctl.routing.survey import Survey
 from octoplane.mrc.options import PSNS_PER_MPR
 from octoplane.mrc.timing import bdp_packets, derive_timing
 from octoplane.mrc.transport import MrcTransport

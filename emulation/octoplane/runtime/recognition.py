@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.digest import file_digest
 from octoplane.runtime.folder import CAPTURE, REPORT, SCENARIO
 from octoplane.runtime.manifest import Command, Entry, Manifest, is_plain_file, read_manifest

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from octoctl.units import microseconds
+from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters

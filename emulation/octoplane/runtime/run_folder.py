@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.digest import file_digest
 from octoplane.runtime import event_log, result
 from octoplane.runtime.claim import Claim, make_room

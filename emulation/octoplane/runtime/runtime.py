@@ -8,12 +8,12 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from octoctl.errors import InputError
-from octoctl.faults.outage import Outage
-from octoctl.faults.timeline import Timeline
-from octoctl.topology.fabric import End
-from octoctl.topology.survey import Survey, survey_paths
-from octoctl.units import NEVER
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import End
+from octoctl.model.outage import Outage
+from octoctl.model.timeline import Timeline
+from octoctl.model.units import NEVER
+from octoctl.routing.survey import Survey, survey_paths
 from octoplane.backends.base import Backend
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region

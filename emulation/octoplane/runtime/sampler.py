@@ -3,8 +3,8 @@
 import math
 from itertools import zip_longest
 
+from octoctl.model.units import MS, NEVER, NS, microseconds
 from octoctl.routing.usid import nic_address
-from octoctl.units import MS, NEVER, NS, microseconds
 from octoplane.engine.core import Engine
 from octoplane.nic.counters import NicCounters, from_numbers
 from octoplane.runtime import nic_calls

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 import yaml
 
-from octoctl.text import as_unicode
+from octoctl.model.text import as_unicode
 from octoplane.digest import file_digest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.inputs import NamedFile, named_files, p4_sources

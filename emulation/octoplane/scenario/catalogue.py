@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 from octoplane.runtime.folder import SCENARIO
 
 BUNDLED = Path(__file__).parent / "bundled"

@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
-from octoctl.errors import InputError
-from octoctl.text import printable
+from octoctl.model.errors import InputError
+from octoctl.model.text import printable
 from octoplane.scenario.text import keyword, read_text
 
 Location = tuple[str | int, ...]

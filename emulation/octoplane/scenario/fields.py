@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from octoctl.units import SECOND
+from octoctl.model.units import SECOND
 from octoplane.scenario.quantities import (
     parse_bytes,
     parse_link_rate_bps,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 MOST_LINKS = 300_000
 MOST_FLOWS = 300_000

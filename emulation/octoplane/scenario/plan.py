@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
-from octoctl.faults.outage import Outage
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
+from octoctl.model.text import as_unicode
 from octoctl.p4rt.program import compile_program, load_compiled
-from octoctl.text import as_unicode
-from octoctl.topology.fabric import Fabric
 from octoplane.backends.base import Blueprint
 from octoplane.clustermapper.service import Clustermapper
 from octoplane.mrc.transport import MrcTransport

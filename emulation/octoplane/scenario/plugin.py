@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 
 
 @dataclass(frozen=True)

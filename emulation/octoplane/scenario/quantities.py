@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import TypeVar
 
-from octoctl.errors import InputError
-from octoctl.units import MS, NS, SECOND, US
+from octoctl.model.errors import InputError
+from octoctl.model.units import MS, NS, SECOND, US
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

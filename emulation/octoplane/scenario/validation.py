@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 from octoplane.scenario.document import Document, Location
 
 Model = TypeVar("Model", bound=BaseModel)

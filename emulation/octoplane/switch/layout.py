@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 
 Json = dict[str, Any]
 

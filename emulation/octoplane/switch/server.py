@@ -11,7 +11,7 @@ import grpc
 from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.p4rt.entry import EntryError
 from octoplane.switch.arbitration import Client, Election, election_id
 from octoplane.switch.target import Target, verify

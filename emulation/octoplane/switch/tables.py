@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from octoctl.errors import suggest
+from octoctl.model.errors import suggest
 from octoctl.p4rt.entry import EntryError, Match, TableEntry
 from octoplane.switch.layout import Json, Layout, unsupported
 

@@ -3,7 +3,7 @@
 import threading
 from typing import Any, NamedTuple
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoctl.p4rt.codec import Codec
 from octoctl.p4rt.entry import EntryError
 from octoplane.engine.core import Engine

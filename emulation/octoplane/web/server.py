@@ -10,7 +10,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from octoctl.errors import InputError, LabError
+from octoctl.model.errors import InputError, LabError
 from octoplane.runtime.event_log import Event
 from octoplane.web.document import render
 from octoplane.web.recording import Recording

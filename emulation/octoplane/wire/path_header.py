@@ -9,8 +9,8 @@ from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrSegmentRouting
 from scapy.layers.l2 import Ether
 
+from octoctl.model.paths import ev_plane
 from octoctl.routing import dscp as classes
-from octoctl.routing.paths import ev_plane
 from octoctl.routing.usid import LOCATOR, USIDS_PER_CONTAINER, mac, nic_address_bytes
 from octoplane.wire import icrc
 

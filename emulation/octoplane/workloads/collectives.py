@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from octoctl.units import microseconds
+from octoctl.model.units import microseconds
 from octoplane.workloads.exchange import Exchange, all_to_all, split
 from octoplane.workloads.phases import Operation, Phase, Phased
 from octoplane.workloads.ring import Ring

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from octoctl.units import microseconds
+from octoctl.model.units import microseconds
 from octoplane.workloads.exchange import Exchange, all_to_all
 from octoplane.workloads.phases import Phase, Phased
 

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from octoctl.topology.fabric import Fabric
+from octoctl.model.fabric import Fabric
 
 
 def permutation(fabric: Fabric, ranks: Sequence[int], rng: random.Random) -> list[tuple[int, int]]:

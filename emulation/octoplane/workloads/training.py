@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from octoctl.sizing.training import DOMAINS, Job
-from octoctl.units import microseconds
+from octoctl.model.training import DOMAINS, Job
+from octoctl.model.units import microseconds
 from octoplane.runtime.runtime import Runtime
 from octoplane.workloads.phases import Phase, Phased, Span
 

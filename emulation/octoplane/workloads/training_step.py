@@ -7,7 +7,7 @@ the gradients' all-reduce. Communication does not overlap compute.
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from octoctl.sizing.training import Job
+from octoctl.model.training import Job
 from octoplane.workloads.collectives import operation
 from octoplane.workloads.exchange import Exchange
 from octoplane.workloads.phases import Operation, Phase

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.runtime import nic_calls

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from octoctl.units import NEVER
+from octoctl.model.units import NEVER
 from octoplane.backends.base import Blueprint
 from octoplane.backends.mininet.clock import SlowClock, slack
 from octoplane.backends.mininet.remote import send_news, serve_one

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Concatenate
 
+from octoctl.model.units import SECOND, serialisation_ps
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.routing import dscp
-from octoctl.units import SECOND, serialisation_ps
 from octoplane.backends.base import P, R
 from octoplane.backends.mininet.bmv2_process import Bmv2Process, grpc_address
 from octoplane.backends.mininet.network import Network, run_tool

@@ -11,7 +11,7 @@ from thrift.Thrift import TException, TMessageType, TType
 from thrift.transport.TSocket import TSocket
 from thrift.transport.TTransport import TBufferedTransport
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoplane.backends.mininet.seal import BMV2
 from octoplane.backends.mininet.switches import LOOPBACK
 

@@ -4,7 +4,7 @@ import math
 import os
 import time
 
-from octoctl.units import SECOND, serialisation_ps
+from octoctl.model.units import SECOND, serialisation_ps
 from octoplane.backends.base import Blueprint
 
 # Data packets a second that two cores carry across three switches with fidelity to spare,

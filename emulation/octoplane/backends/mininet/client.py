@@ -9,9 +9,9 @@ from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Concatenate
 
+from octoctl.model.fabric import End
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoctl.topology.fabric import End
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.agent import Agent

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from octoctl.topology.fabric import Fabric
+from octoctl.model.fabric import Fabric
 
 _LONGEST_NAP_WALL_PS = 250_000_000
 

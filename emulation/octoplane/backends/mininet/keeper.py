@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import Any
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
+from octoctl.model.fabric import End
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoctl.topology.fabric import End
 from octoplane.backends.base import Blueprint
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.bmv2 import Bmv2Switches

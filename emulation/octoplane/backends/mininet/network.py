@@ -15,8 +15,8 @@ from mininet.link import Link
 from mininet.net import Mininet
 from mininet.node import Node
 
-from octoctl.errors import LabError
-from octoctl.topology.fabric import End, Fabric, Wire
+from octoctl.model.errors import LabError
+from octoctl.model.fabric import End, Fabric, Wire
 from octoplane.backends.mininet.processes import in_network_of
 
 # Room for a 4 KiB payload, its headers and the longest SRH.

@@ -6,7 +6,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from octoctl.errors import LabError, OctoplaneError
+from octoctl.model.errors import LabError, OctoplaneError
 
 T = TypeVar("T")
 P = ParamSpec("P")

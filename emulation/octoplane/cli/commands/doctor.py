@@ -17,7 +17,7 @@ def doctor() -> int:
     """Say what is installed, which back ends work, and how to get the rest."""
     import shutil
 
-    from octoctl.errors import InputError
+    from octoctl.model.errors import InputError
     from octoctl.p4rt.program import load_compiled
     from octoplane.accelerator.finder import is_active
     from octoplane.backends.choice import BACKENDS, obstacle

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.backends.mininet.entrance import Entrance
 from octoplane.cli import lab_options
 from octoplane.live.client import ask

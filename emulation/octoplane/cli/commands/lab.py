@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from octoctl.errors import LabError
+from octoctl.model.errors import LabError
 from octoplane.cli import lab_options, options
 from octoplane.live.address import await_release, flag
 from octoplane.live.client import Message, ask

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.cli import options
 
 
@@ -48,7 +48,7 @@ def schedule(
 
     It is square, with a row for each sender. Labels are optional.
     """
-    from octoctl.optical.schedule import Switching
+    from octoctl.fabrics.optical.schedule import Switching
     from octoplane.optical.demand import read_demand
     from octoplane.optical.gantt import print_timetable
     from octoplane.optical.presets import parse_reconfig_ps

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from octoctl.text import printable
+from octoctl.model.text import printable
 
 if TYPE_CHECKING:
-    from octoctl.topology.fabric import Fabric
+    from octoctl.model.fabric import Fabric
 
 _MOST_NAMES = 8
 
@@ -30,9 +30,9 @@ def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
 
     SOURCE is a scenario, the name of a bundled one, node-link JSON or a containerlab file.
     """
-    from octoctl.topology.export import writer_for
     from octoplane.runtime.single_file import replace_file, require_replaceable
     from octoplane.scenario.catalogue import find_scenario
+    from octoplane.views.plots.fabric_export import writer_for
 
     path = find_scenario(source)
     name = path.stem.removesuffix(".clab")
@@ -65,8 +65,8 @@ def _fabric_in(path: Path) -> tuple["Fabric", list[Path]]:
 
 
 def _describe(fabric: "Fabric") -> None:
-    from octoctl.topology.drawing import caption
-    from octoctl.topology.graph import GraphFabric
+    from octoctl.fabrics.graph.builder import GraphFabric
+    from octoplane.views.plots.fabric_drawing import caption
 
     click.echo(caption(fabric))
     tiers = {switch: fabric.graph.nodes[switch]["tier"] for switch in fabric.switches}

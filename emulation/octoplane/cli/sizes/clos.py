@@ -23,7 +23,7 @@ _MOST = 1 << 20
 @json_option
 def clos(planes: int, radix: int, nics: int | None, as_json: bool) -> None:
     """A multi-plane two-tier Clos, against the cheapest single plane of the same switches."""
-    from octoctl.sizing.clos import size_clos
+    from octoctl.fabrics.clos.sizing import size_clos
 
     show(size_clos(planes, radix, nics), as_json)
 

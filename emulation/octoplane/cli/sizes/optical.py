@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.cli.sizes import json_option, show
 
 if TYPE_CHECKING:
-    from octoctl.sizing.training import Job
+    from octoctl.model.training import Job
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,9 +65,9 @@ def optical(
     **counts: int | None,
 ) -> None:
     """A training job on a reconfigurable OCSBCube, against fat-trees and a torus."""
-    from octoctl.sizing.optical import OCS_PORT_LIMIT, Study, cube_for, ports_per_ocs
-    from octoctl.sizing.optical_sweep import ASSUMPTIONS, sweep
-    from octoctl.units import US
+    from octoctl.fabrics.optical.sizing import OCS_PORT_LIMIT, Study, cube_for, ports_per_ocs
+    from octoctl.fabrics.optical.sizing_sweep import ASSUMPTIONS, sweep
+    from octoctl.model.units import US
     from octoplane.optical.presets import parse_reconfig_ps
     from octoplane.optical.sweep_plot import plot_sweep
     from octoplane.scenario.quantities import parse_link_rate_bps, parse_share, read_named
@@ -114,8 +114,8 @@ def optical(
 
 
 def _job(model: str, counts: dict[str, int]) -> tuple[str, "Job"]:
-    from octoctl.sizing.optical import DEGREES
-    from octoctl.sizing.training import Job, model_named
+    from octoctl.fabrics.optical.sizing import DEGREES
+    from octoctl.model.training import Job, model_named
 
     named = model_named(model)
     own = {key: counts.pop(key) for key in ("layers", "hidden", "sequence") if key in counts}

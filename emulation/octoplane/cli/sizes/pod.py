@@ -31,8 +31,8 @@ def pod(
     cubes: int, slices: tuple[int, ...], availabilities: tuple[str, ...], as_json: bool
 ) -> None:
     """A TPU v4 pod: goodput against host availability, with and without OCS."""
-    from octoctl.sizing.pod import PodSize
-    from octoctl.torus.cubes import Cube
+    from octoctl.fabrics.torus.cubes import Cube
+    from octoctl.fabrics.torus.pod_sizing import PodSize
     from octoplane.scenario.quantities import parse_share, read_named
 
     size = PodSize(Cube(), cubes)

@@ -2,7 +2,7 @@
 
 import click
 
-from octoctl.sizing.rail import PRESETS, RailTree, parse_ratio, size_rail
+from octoctl.fabrics.rail.sizing import PRESETS, RailTree, parse_ratio, size_rail
 from octoplane.cli.sizes import json_option, show
 
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.cli.sizes import json_option, show
 
 if TYPE_CHECKING:
-    from octoctl.torus.geometry import Torus
+    from octoctl.fabrics.torus.geometry import Torus
 
 # The deadlock check visits every pair.
 _MOST_ROUTED_CHIPS = 512
@@ -24,9 +24,9 @@ _MOST_ROUTED_CHIPS = 512
 @json_option
 def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json: bool) -> None:
     """A 3D torus: distances, all-to-all load, cubes and circuits."""
-    from octoctl.sizing.torus import size_torus
-    from octoctl.torus.cubes import MOST_CUBES, Cube
-    from octoctl.torus.geometry import Torus, parse_shape
+    from octoctl.fabrics.torus.cubes import MOST_CUBES, Cube
+    from octoctl.fabrics.torus.geometry import Torus, parse_shape
+    from octoctl.fabrics.torus.sizing import size_torus
 
     sized = Torus(parse_shape(shape), twisted)
     size, cube = size_torus(sized), Cube.fitting(sized)
@@ -58,12 +58,12 @@ def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json
 
 
 def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str, Any]:
-    from octoctl.torus.bound import lp_bound
-    from octoctl.torus.cubes import Cube
-    from octoctl.torus.deadlock import channels_needed
-    from octoctl.torus.dor import order_name
-    from octoctl.torus.problem import MOST_PAIRS, Problem, is_tractable
-    from octoctl.torus.routes import Routing, plan_routes
+    from octoctl.fabrics.torus.bound import lp_bound
+    from octoctl.fabrics.torus.cubes import Cube
+    from octoctl.fabrics.torus.deadlock import channels_needed
+    from octoctl.fabrics.torus.dor import order_name
+    from octoctl.fabrics.torus.problem import MOST_PAIRS, Problem, is_tractable
+    from octoctl.fabrics.torus.routes import Routing, plan_routes
 
     if sized.chips > _MOST_ROUTED_CHIPS:
         raise InputError(

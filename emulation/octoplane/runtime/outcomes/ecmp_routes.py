@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from networkx.utils import UnionFind
 
-from octoctl.topology.fabric import Wire
+from octoctl.model.fabric import Wire
 from octoplane.backends.base import Blueprint
 from octoplane.nic.nic import Outputs
 from octoplane.nic.queue_pair import Connection

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from octoctl.faults.outage import Outage
-from octoctl.topology.fabric import Fabric
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
 from octoplane.runtime.channel import Channel, Pair
 
 

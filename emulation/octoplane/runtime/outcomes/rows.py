@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from octoctl.units import microseconds
+from octoctl.model.units import microseconds
 from octoplane.runtime.outcomes.verdict import Judge, Outcome, gravest
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 

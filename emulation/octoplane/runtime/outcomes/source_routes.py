@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from octoctl.errors import InputError
-from octoctl.routing.paths import Paths, ev_path, ev_plane, ev_value
-from octoctl.topology.fabric import Fabric
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.paths import Paths, ev_path, ev_plane, ev_value
 from octoplane.runtime.channel import Channel, Pair
 from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.outcomes.reachability import Reachability

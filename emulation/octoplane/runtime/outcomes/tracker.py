@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from octoctl.faults.outage import Outage
+from octoctl.model.outage import Outage
 from octoplane.backends.base import Backend
 from octoplane.engine.core import Engine
 from octoplane.nic.events import Completed

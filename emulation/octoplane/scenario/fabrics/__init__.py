@@ -4,7 +4,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from octoctl.topology.fabric import Fabric
+from octoctl.model.fabric import Fabric
 from octoplane.scenario.fields import Spec
 
 if TYPE_CHECKING:  # It would bring in Scapy, which tracing a path can do without.

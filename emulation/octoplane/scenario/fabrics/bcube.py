@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from octoctl.errors import InputError
-from octoctl.topology.bcube import OcsBCube
-from octoctl.topology.fabric import Fabric
+from octoctl.fabrics.optical.bcube_builder import OcsBCube
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec

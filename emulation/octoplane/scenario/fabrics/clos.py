@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from octoctl.topology.clos import Clos
-from octoctl.topology.fabric import MAX_SWITCH_PORTS, Fabric
+from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.fabric import MAX_SWITCH_PORTS, Fabric
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.fat_tree import FatTree
+from octoctl.fabrics.fat_tree.builder import FatTree
+from octoctl.model.fabric import Fabric
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
 from octoplane.scenario.limits import MOST_LINKS, require_at_most

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from octoctl.routing.graph_detours import MOST_EXTRA_HOPS
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.graph import GraphFabric
+from octoctl.fabrics.graph.builder import GraphFabric
+from octoctl.model.fabric import Fabric
+from octoctl.routing.detours import MOST_EXTRA_HOPS
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec

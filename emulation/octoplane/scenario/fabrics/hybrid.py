@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.hybrid import Hybrid
+from octoctl.fabrics.optical.hybrid_builder import Hybrid
+from octoctl.model.fabric import Fabric
 from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
@@ -29,7 +29,7 @@ class HybridSpec(FabricSpec):
 
     def services(self, fabric: Fabric) -> list[Service]:
         # Every scenario imports this module, and SciPy is slow to load.
-        from octoctl.optical.schedulers import SCHEDULERS
+        from octoctl.fabrics.optical.schedulers import SCHEDULERS
         from octoplane.optical.hybrid import HybridController
 
         return [HybridController(SCHEDULERS[self.algorithm], self.reconfig, self.packet_share)]

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from octoctl.errors import suggest
-from octoctl.sizing.rail import PRESETS, RailTree, Wiring, parse_ratio
-from octoctl.topology.fabric import MAX_SWITCH_PORTS, Fabric
-from octoctl.topology.graph_cabling import SWITCH_USIDS
-from octoctl.topology.rail import Rail
+from octoctl.fabrics.rail.builder import Rail
+from octoctl.fabrics.rail.sizing import PRESETS, RailTree, Wiring, parse_ratio
+from octoctl.model.errors import suggest
+from octoctl.model.fabric import MAX_SWITCH_PORTS, Fabric
+from octoctl.routing.cabling import SWITCH_USIDS
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fabrics.rail_traffic import RailTraffic

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from octoctl.faults.outage import Outage
-from octoctl.sizing.rail import RailTree
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.rail import NETWORK_PLANE
+from octoctl.fabrics.rail.builder import NETWORK_PLANE
+from octoctl.fabrics.rail.sizing import RailTree
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
 from octoplane.engine.core import Engine
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from octoctl.topology.fabric import Fabric
-from octoctl.topology.torus import CubeFabric, Links, PodFabric, build_pod, build_torus
-from octoctl.torus.cubes import MOST_CUBES, TPU_V4_EDGE, Cube
-from octoctl.torus.dor import parse_order
-from octoctl.torus.geometry import Torus, parse_shape
-from octoctl.torus.routes import Policy, Routing
+from octoctl.fabrics.torus.builder import CubeFabric, Links, PodFabric, build_pod, build_torus
+from octoctl.fabrics.torus.cubes import MOST_CUBES, TPU_V4_EDGE, Cube
+from octoctl.fabrics.torus.dor import parse_order
+from octoctl.fabrics.torus.geometry import Torus, parse_shape
+from octoctl.fabrics.torus.routes import Policy, Routing
+from octoctl.model.fabric import Fabric
 from octoplane.pod.manager import PodManager
 from octoplane.pod.route_keeper import RouteKeeper
 from octoplane.runtime.service import Service

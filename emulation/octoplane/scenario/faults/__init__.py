@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 from pydantic import Field
 
-from octoctl.faults.outage import Outage
-from octoctl.topology.fabric import Fabric
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
 from octoplane.scenario.fields import Duration, Spec, Time
 
 

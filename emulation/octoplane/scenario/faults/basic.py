@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from octoctl.faults import outage
-from octoctl.faults.outage import Outage
-from octoctl.topology.fabric import Fabric
+from octoctl.model import outage
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
 from octoplane.scenario.faults import FaultSpec, LastingFault
 from octoplane.scenario.fields import Duration, Name, Share, Whole
 from octoplane.scenario.limits import MOST_OUTAGES

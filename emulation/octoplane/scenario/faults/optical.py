@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from octoctl.errors import InputError
-from octoctl.faults.outage import Outage
-from octoctl.topology import hybrid
-from octoctl.topology.fabric import Fabric
+from octoctl.fabrics.optical import hybrid_builder as hybrid
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.outage import Outage
 from octoplane.scenario.faults import LastingFault
 from octoplane.scenario.fields import NicName
 

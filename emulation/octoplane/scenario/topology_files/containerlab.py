@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from octoctl.errors import suggest
+from octoctl.model.errors import suggest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.topology_files.hosts import Node
 from octoplane.scenario.topology_files.sketch import Sketch, name_of

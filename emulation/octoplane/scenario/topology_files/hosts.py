@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from octoctl.errors import InputError, suggest
+from octoctl.model.errors import InputError, suggest
 from octoplane.scenario.document import Location
 
 Sort = Literal["host", "switch"]

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from octoctl.errors import InputError, suggest
-from octoctl.topology.graph import GraphFabric, Link, build_graph, plain_name
+from octoctl.fabrics.graph.builder import GraphFabric, Link, build_graph, plain_name
+from octoctl.model.errors import InputError, suggest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.fields import Duration, Rate
 from octoplane.scenario.limits import MOST_LINKS, require_at_most

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from pathlib import Path
 
-from octoctl.errors import InputError
-from octoctl.topology.fabric import Fabric
-from octoctl.units import US
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.units import US
 from octoplane.nic.transport import Transport
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts

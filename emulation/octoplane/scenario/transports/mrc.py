@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
 from octoctl.routing import dscp
-from octoctl.topology.fabric import Fabric
 from octoplane.mrc.congestion import CongestionControl, PathProfile
 from octoplane.mrc.ev_policy import EvPolicy
 from octoplane.mrc.nscc import Nscc

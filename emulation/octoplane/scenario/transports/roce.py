@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
+from octoctl.model.units import serialisation_ps
 from octoctl.routing.tables import MAX_QUEUE_PACKETS, QueuePolicy
-from octoctl.topology.fabric import Fabric
-from octoctl.units import serialisation_ps
 from octoplane.nic.pause import PausePolicy
 from octoplane.roce.convergence import Convergence
 from octoplane.roce.frames import DATA_OVERHEAD_BYTES

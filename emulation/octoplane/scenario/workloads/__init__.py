@@ -7,8 +7,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from octoctl.errors import InputError
-from octoctl.topology.fabric import Fabric
+from octoctl.model.errors import InputError
+from octoctl.model.fabric import Fabric
 from octoplane.runtime.folder import OWN_FILES
 from octoplane.scenario.fields import NicName, Spec, Time
 from octoplane.scenario.limits import Needs

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.scenario.fields import Number, Size, Time, Whole
 from octoplane.scenario.limits import MOST_PHASES, Needs
 from octoplane.scenario.workloads import GroupSpec, Setting

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from octoctl.errors import InputError, suggest
-from octoctl.units import SECOND, US
+from octoctl.model.errors import InputError, suggest
+from octoctl.model.units import SECOND, US
 from octoplane.scenario.quantities import (
     parse_bytes,
     parse_number,

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from octoctl.errors import InputError
-from octoctl.topology.torus import PodFabric, require_routable
-from octoctl.torus.geometry import Torus, parse_shape
+from octoctl.fabrics.torus.builder import PodFabric, require_routable
+from octoctl.fabrics.torus.geometry import Torus, parse_shape
+from octoctl.model.errors import InputError
 from octoplane.pod.job import SliceJob, Steps
 from octoplane.scenario.fabrics.torus import Shape
 from octoplane.scenario.fields import Size, Time, Whole

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from octoctl.errors import InputError
-from octoctl.sizing.training import MODELS, Job, Shape, model_named
+from octoctl.model.errors import InputError
+from octoctl.model.training import MODELS, Job, Shape, model_named
 from octoplane.scenario.fields import AS_WHOLE, Number, Share, Spec, written
 from octoplane.scenario.limits import Needs
 from octoplane.scenario.workloads import GroupSpec, Setting

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from octoctl.errors import InputError
+from octoctl.model.errors import InputError
 from octoplane.digest import file_digest
 from octoplane.scenario.fields import NicName, Size
 from octoplane.scenario.limits import Needs

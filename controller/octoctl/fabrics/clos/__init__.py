@@ -1,0 +1,1 @@
+"""The multi-plane, two-tier Clos that MRC was designed for."""

@@ -1,0 +1,1 @@
+"""Any topology that a user's file describes."""

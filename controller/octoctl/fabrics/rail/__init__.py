@@ -1,0 +1,1 @@
+"""Rail-optimised fat trees, whose nodes join their GPUs by NVLink."""

@@ -1,0 +1,66 @@
+"""An outage, and what each kind of fault takes out."""
+
+from dataclasses import dataclass, replace
+
+from octoctl.model.fabric import Fabric, Wire
+from octoctl.model.link_names import wires_named
+
+
+@dataclass(frozen=True)
+class Outage:
+    """Wires that lose each frame with probability `loss`, for `for_ps` or for good."""
+
+    kind: str
+    target: str
+    wires: tuple[Wire, ...]
+    at_ps: int = 0
+    for_ps: int | None = None
+    loss: float = 1.0
+    # Whether a NIC at the receiving end of one of the wires sees its carrier drop.
+    dark: bool = True
+    # The switch that loses its state.
+    wipes: str | None = None
+    # Darkness that the controller intends, as while circuits switch. It is no fault.
+    planned: bool = False
+
+    def timed(self, at_ps: int, for_ps: int | None) -> "Outage":
+        return replace(self, at_ps=at_ps, for_ps=for_ps)
+
+
+def link_down(fabric: Fabric, a: str, b: str, *, one_way: bool = False) -> Outage:
+    wires = wires_named(fabric, a, b)
+    if one_way:
+        return Outage("link_down", f"{a} > {b}", tuple(wires))
+    return Outage("link_down", f"{a} - {b}", tuple(fabric.both_ways(wires)))
+
+
+def link_flap(link: Outage, *, at_ps: int, down_ps: int, up_ps: int, count: int) -> list[Outage]:
+    flap = replace(link, kind="link_flap")
+    return [flap.timed(at_ps + turn * (down_ps + up_ps), down_ps) for turn in range(count)]
+
+
+def loss(
+    fabric: Fabric, link: tuple[str, str] | None, rate: float, *, one_way: bool = False
+) -> Outage:
+    """With no link, every NIC link; one way is then from the NIC."""
+    if link is not None:
+        return replace(
+            link_down(fabric, *link, one_way=one_way), kind="loss", loss=rate, dark=False
+        )
+    wires = [wire for nic in fabric.nics for wire in fabric.ports(nic)]
+    affected = wires if one_way else fabric.both_ways(wires)
+    return Outage("loss", "every NIC link", tuple(affected), loss=rate, dark=False)
+
+
+def blackhole(fabric: Fabric, switch: str) -> Outage:
+    wires = fabric.both_ways(fabric.ports(fabric.require_switch(switch)))
+    return Outage("blackhole", switch, tuple(wires), dark=False)
+
+
+def switch_reboot(fabric: Fabric, switch: str) -> Outage:
+    wiped = fabric.require_switch(switch)
+    return replace(blackhole(fabric, switch), kind="switch_reboot", dark=True, wipes=wiped)
+
+
+def plane_down(fabric: Fabric, plane: int) -> Outage:
+    return Outage("plane_down", f"plane {plane}", tuple(fabric.plane_wires(plane)))

@@ -1,1 +1,0 @@
-"""One builder for each family of fabric. All return the same `Fabric`."""

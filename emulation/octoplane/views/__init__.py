@@ -1,0 +1,1 @@
+"""What a person reads about a run. Each view is made from records and captures."""

@@ -1,0 +1,1 @@
+"""Drawings of fabrics, circuit schedules and sweeps."""
