@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from octoctl.model.errors import InputError, LabError, OctoplaneError
     from octoplane.api.lab import Lab, run
     from octoplane.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
-    from octoplane.mrc.congestion import CongestionControl, PathProfile
-    from octoplane.mrc.ev import Ev
-    from octoplane.mrc.ev_policy import EvPolicy
+    from octoplane.transports.mrc.congestion import CongestionControl, PathProfile
+    from octoplane.transports.mrc.ev import Ev
+    from octoplane.transports.mrc.ev_policy import EvPolicy
 
 __all__ = [
     "Completion",
@@ -38,8 +38,8 @@ __all__ = [
 # Searched in order on first use, so that the command line does not pay for Scapy.
 _HOMES = (
     "octoctl.model.errors",
-    "octoplane.mrc.congestion",
-    "octoplane.mrc.ev_policy",
+    "octoplane.transports.mrc.congestion",
+    "octoplane.transports.mrc.ev_policy",
     "octoplane.api.verbs",
     "octoplane.api.lab",
 )

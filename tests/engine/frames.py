@@ -1,5 +1,5 @@
 from octoctl.model.units import NEVER
-from octoplane.engine.batch import Inbox
+from octoplane.dataplane.engine.batch import Inbox
 
 
 def collect(engine, before_ps):

@@ -5,7 +5,7 @@ from scapy.utils import RawPcapNgReader
 
 from octoctl.model.fabric import End, Wire
 from octoctl.model.units import MS, US
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from tests.engine.frames import collect
 from tests.switch.corpus import frame
 

@@ -8,13 +8,13 @@ from scapy.layers.l2 import Ether
 from octoctl.fabrics.clos.routes import ClosRouter
 from octoctl.model.units import NEVER, US
 from octoctl.routing.survey import PathCost, Survey
-from octoplane.mrc.options import MrcOptions
-from octoplane.mrc.queue_pair import MrcQueuePair
-from octoplane.mrc.queues import QueueSizing
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.transports.mrc.options import MrcOptions
+from octoplane.transports.mrc.queue_pair import MrcQueuePair
+from octoplane.transports.mrc.queues import QueueSizing
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 from octoplane.wire.packet import Packet
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 from octoctl.model.paths import ev_value
 from octoctl.model.units import US
-from octoplane.mrc.endpoint import Endpoint
-from octoplane.mrc.ev import EvState
+from octoplane.transports.mrc.endpoint import Endpoint
+from octoplane.transports.mrc.ev import EvState
 from octoplane.wire import codes
 from octoplane.wire.packet import Packet
 from tests.mrc.pair import Pair, dropping, is_data, perfect, with_class

@@ -1,8 +1,8 @@
 import pytest
 
 from octoctl.model.units import US
-from octoplane.mrc.congestion import PathProfile
-from octoplane.mrc.nscc import Nscc
+from octoplane.transports.mrc.congestion import PathProfile
+from octoplane.transports.mrc.nscc import Nscc
 
 PACKET = 4000
 PATH = PathProfile(

@@ -6,7 +6,7 @@ from scapy.layers.inet import UDP
 
 from octoctl.model.units import US
 from octoctl.routing import dscp
-from octoplane.mrc.sack import Arrivals
+from octoplane.transports.mrc.sack import Arrivals
 from octoplane.wire import codes
 from octoplane.wire.layers import BTH, METH, NETH, RETH, SETH
 from octoplane.wire.packet import Packet

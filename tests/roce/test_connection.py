@@ -13,9 +13,9 @@ from octoplane.nic.memory import Buffer
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
-from octoplane.roce import frames
-from octoplane.roce.dcqcn import Dcqcn
 from octoplane.scenario.transports.roce import RoceSpec
+from octoplane.transports.roce import frames
+from octoplane.transports.roce.dcqcn import Dcqcn
 from octoplane.wire.packet import Packet
 from tests.mrc.pair import SURVEY
 

@@ -7,7 +7,7 @@ from octoctl.fabrics.fat_tree.builder import FatTree
 from octoctl.model.errors import InputError
 from octoctl.model.units import US
 from octoctl.routing.ecmp import EcmpTables, Routes
-from octoplane.roce.frames import WRITE_MIDDLE
+from octoplane.transports.roce.frames import WRITE_MIDDLE
 from tests.support import run, write
 from tests.switch.bench import Bench
 from tests.switch.corpus import roce_framer

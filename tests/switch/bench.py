@@ -4,8 +4,8 @@ from octoctl.model.fabric import End, Wire
 from octoctl.model.units import MS, US
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.program import load_compiled
-from octoplane.engine.core import Engine
-from octoplane.switch.device import Device, pipeline_for
+from octoplane.dataplane.engine.core import Engine
+from octoplane.dataplane.switch.device import Device, pipeline_for
 from tests.engine.frames import collect
 from tests.switch import corpus
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import grpc
 import pytest
 
-from octoplane.switch.server import serve
-from octoplane.switch.target import Target
+from octoplane.dataplane.switch.server import serve
+from octoplane.dataplane.switch.target import Target
 from tests.switch.bench import Bench
 from tests.switch.client import DEVICE, Client
 

@@ -9,7 +9,7 @@ import random
 from octoctl.p4rt.entry import Match, TableEntry
 from octoctl.routing import dscp
 from octoctl.routing.usid import mac, nic_address, sid
-from octoplane.roce.frames import WRITE_MIDDLE, Framer
+from octoplane.transports.roce.frames import WRITE_MIDDLE, Framer
 from octoplane.wire import formats
 from octoplane.wire.path_header import PathHeader
 

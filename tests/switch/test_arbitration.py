@@ -3,7 +3,7 @@
 import pytest
 from p4.v1 import p4runtime_pb2 as pb
 
-from octoplane.switch.server import MAX_STREAMS
+from octoplane.dataplane.switch.server import MAX_STREAMS
 from tests.switch.client import DEVICE, config, status
 
 

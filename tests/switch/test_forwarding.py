@@ -9,7 +9,7 @@ from scapy.layers.l2 import Ether
 from octoctl.model.errors import InputError
 from octoctl.p4rt.program import load_compiled
 from octoctl.routing import dscp
-from octoplane.switch.device import Pipeline
+from octoplane.dataplane.switch.device import Pipeline
 from octoplane.wire.layers import RETH
 from octoplane.wire.packet import Packet
 from tests.switch.bench import Bench

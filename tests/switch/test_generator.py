@@ -9,7 +9,7 @@ from scapy.utils import RawPcapReader, RawPcapWriter
 
 from octoctl.model.errors import InputError
 from octoplane.backends.mininet import seal
-from octoplane.switch.device import Pipeline
+from octoplane.dataplane.switch.device import Pipeline
 from tests.support import on
 from tests.switch.bench import Bench
 from tests.switch.programs import (

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from octoctl.model.units import US
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.runtime.sampler import Sampler
 from octoplane.scenario.plan import make_plan, open_scenario

@@ -11,7 +11,7 @@ CALLS = [f"octoplane.{package}.nic_calls" for package in ("workloads", "optical"
 
 def test_nic_calls_import_no_library_that_an_agent_lacks():
     script = (
-        "import sys, octoplane.backends.mininet.agent, octoplane.mrc.transport\n"
+        "import sys, octoplane.backends.mininet.agent, octoplane.transports.mrc.transport\n"
         "before = set(sys.modules)\n"
         f"import {', '.join(CALLS)}\n"
         "print(*set(sys.modules) - before)"

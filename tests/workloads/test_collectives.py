@@ -1,7 +1,7 @@
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.wire import icrc

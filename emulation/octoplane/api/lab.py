@@ -15,7 +15,6 @@ from octoplane.api.arguments import Size, Whole
 from octoplane.api.state import Completion, LabState
 from octoplane.api.verbs import Bytes, Fault, Memory, QueuePair
 from octoplane.backends.choice import choose_backend
-from octoplane.mrc.transport import MrcTransport
 from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.nic.memory import Buffer
 from octoplane.runtime.denylist import Owner
@@ -27,6 +26,7 @@ from octoplane.scenario.model import MOST_SEED, Scenario
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 from octoplane.scenario.transports import require_longer_timeout
 from octoplane.scenario.validation import validate
+from octoplane.transports.mrc.transport import MrcTransport
 
 _Path = str | os.PathLike[str]
 _Source = _Path | Mapping[str, Any]

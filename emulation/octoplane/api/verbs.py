@@ -10,11 +10,11 @@ from octoplane.api import arguments
 from octoplane.api.arguments import Size, Whole
 from octoplane.api.state import Completion as Completion
 from octoplane.api.state import LabState
-from octoplane.mrc import control
 from octoplane.nic.events import Completed
 from octoplane.runtime import nic_calls
 from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Channel, ScheduledOutage
+from octoplane.transports.mrc import control
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 
 Bytes = bytes | bytearray | memoryview | SupportsBytes

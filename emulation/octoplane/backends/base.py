@@ -10,7 +10,7 @@ from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
 from octoctl.routing.tables import TRIMMED_CLASS_TABLE
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.pause import PausePolicy, Pausing
 from octoplane.nic.port import Port

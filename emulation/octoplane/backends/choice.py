@@ -9,7 +9,7 @@ from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.client import MininetBackend
 from octoplane.backends.virtual import VirtualBackend
-from octoplane.engine.build import find_compiler
+from octoplane.dataplane.engine.build import find_compiler
 
 BACKENDS = ("bmv2", "native", "virtual")
 # On Mininet every NIC is a process, as is every BMv2 switch, and every port has two interfaces.

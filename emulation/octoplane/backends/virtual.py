@@ -16,11 +16,11 @@ from octoctl.p4rt.entry import TableEntry
 from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.deadlines import Deadlines
 from octoplane.backends.wiring import lay_out
-from octoplane.engine.batch import BATCH_FRAMES, Inbox
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.batch import BATCH_FRAMES, Inbox
+from octoplane.dataplane.engine.core import Engine
+from octoplane.dataplane.switch.device import Device, EntryError, pipeline_for
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
-from octoplane.switch.device import Device, EntryError, pipeline_for
 
 
 class VirtualBackend(Backend):

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from octoplane.backends.base import Blueprint
-from octoplane.engine.core import Engine
-from octoplane.switch.device import Device
+from octoplane.dataplane.engine.core import Engine
+from octoplane.dataplane.switch.device import Device
 
 
 def lay_out(

@@ -4,9 +4,9 @@ from collections import Counter, deque
 from functools import partial
 
 from octoctl.model.paths import ev_value
-from octoplane.mrc.endpoint import Endpoint
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Timer
+from octoplane.transports.mrc.endpoint import Endpoint
 
 
 class LoopProber(Timer):

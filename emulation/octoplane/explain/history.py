@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from octoctl.model.errors import InputError
-from octoplane.roce.lane import LANE_SHIFT
 from octoplane.runtime import event_log
 from octoplane.runtime.event_log import Event
+from octoplane.transports.roce.lane import LANE_SHIFT
 
 _FLOW = re.compile(r"(?:nic)?(\d+)\s*(?:->|[:>,→-])\s*(?:nic)?(\d+)(?::(\d+))?", re.IGNORECASE)
 _MOST_LISTED = 8

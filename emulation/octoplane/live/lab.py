@@ -20,13 +20,13 @@ from octoplane.live.replay import replay_text
 from octoplane.live.taps import Taps
 from octoplane.live.trace import ONLY_MRC, nic_name, trace_fabric
 from octoplane.live.traffic import Traffic
-from octoplane.mrc.control import ev_states
-from octoplane.mrc.transport import MrcTransport
 from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import nic_totals
 from octoplane.scenario.document import Document
 from octoplane.scenario.plan import Plan
+from octoplane.transports.mrc.control import ev_states
+from octoplane.transports.mrc.transport import MrcTransport
 
 
 class Lab:

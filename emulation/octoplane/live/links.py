@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from octoctl.model.fabric import Fabric, Wire
 from octoctl.model.link_names import link_names
 from octoctl.model.outage import Outage
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.live.client import Message
 from octoplane.runtime.runtime import Runtime
 

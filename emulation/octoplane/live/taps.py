@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Wire
 from octoplane.backends.base import Backend
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.explain import pcapng
 
 _MOST_WAITING_FRAMES = 4096

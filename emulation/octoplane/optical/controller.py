@@ -8,10 +8,10 @@ from octoctl.model.errors import InputError
 from octoctl.model.fabric import End
 from octoctl.model.outage import Outage
 from octoctl.model.units import WIRE_OVERHEAD_BYTES, microseconds
-from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.denylist import Owner
 from octoplane.runtime.runtime import Channel, Round, Runtime
 from octoplane.runtime.service import Service
+from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Flow
 
 

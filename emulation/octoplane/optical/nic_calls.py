@@ -1,7 +1,7 @@
 """What an optical controller asks of a NIC. On Mininet these run in the NIC's host agent."""
 
-from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic
+from octoplane.transports.mrc.queue_pair import MrcQueuePair
 
 
 def progress(nic: Nic) -> dict[int, tuple[int, int]]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from octoctl.model.paths import Router, ev_value
-from octoplane.mrc.endpoint import Endpoint
-from octoplane.mrc.queue_pair import MrcQueuePair
 from octoplane.nic.nic import Nic
+from octoplane.transports.mrc.endpoint import Endpoint
+from octoplane.transports.mrc.queue_pair import MrcQueuePair
 from octoplane.wire.codes import ENDPOINT_QP
 
 

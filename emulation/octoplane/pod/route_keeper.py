@@ -11,10 +11,10 @@ from octoctl.fabrics.torus.router import SliceRouter
 from octoctl.fabrics.torus.routes import Routes, plan_routes
 from octoctl.model.outage import Outage
 from octoctl.model.units import microseconds
-from octoplane.mrc.transport import MrcTransport
 from octoplane.pod import nic_calls
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.runtime.service import Service
+from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Flow
 
 # The load and the deadlock check visit every pair.

@@ -7,9 +7,9 @@ from enum import Enum
 from octoctl.model.fabric import Wire
 from octoctl.model.paths import ev_value
 from octoplane.backends.base import Backend
-from octoplane.mrc import control
 from octoplane.nic.nic import Nic
 from octoplane.runtime.channel import Channel, Pair
+from octoplane.transports.mrc import control
 
 
 class Owner(Enum):

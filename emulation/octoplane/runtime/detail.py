@@ -7,10 +7,10 @@ from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.model.layout import layout, plane_layouts
 from octoctl.model.paths import ev_path, ev_plane
-from octoplane.engine.core import Engine
-from octoplane.mrc.control import ev_states
-from octoplane.mrc.ev import EvState
+from octoplane.dataplane.engine.core import Engine
 from octoplane.runtime.runtime import Channel, Runtime, ScheduledOutage
+from octoplane.transports.mrc.control import ev_states
+from octoplane.transports.mrc.ev import EvState
 
 T = TypeVar("T", bound=Hashable)
 

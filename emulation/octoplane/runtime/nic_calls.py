@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from octoctl.model.errors import InputError, LabError
-from octoplane.mrc import control
 from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection, WriteRequest
 from octoplane.nic.transport import Transport
+from octoplane.transports.mrc import control
 
 
 def register(nic: Nic, make: Callable[[], Region]) -> int:

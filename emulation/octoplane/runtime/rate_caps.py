@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from octoctl.model.units import SECOND, US
 from octoctl.routing.survey import Survey
-from octoplane.mrc.options import PSNS_PER_MPR
-from octoplane.mrc.timing import bdp_packets, derive_timing
-from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.channel import Channel, Pair
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
+from octoplane.transports.mrc.options import PSNS_PER_MPR
+from octoplane.transports.mrc.timing import bdp_packets, derive_timing
+from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Flow
 
 

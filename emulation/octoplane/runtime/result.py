@@ -6,7 +6,7 @@ from typing import Any
 
 from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.outcomes.rows import fault_rows

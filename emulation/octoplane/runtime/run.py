@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from octoplane.backends.choice import open_backend
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.runtime import event_log, folder, result
 from octoplane.runtime.event_log import EventLog, Listener
 from octoplane.runtime.manifest import recording

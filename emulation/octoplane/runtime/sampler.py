@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from octoctl.model.units import MS, NEVER, NS, microseconds
 from octoctl.routing.usid import nic_address
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import NicCounters, from_numbers
 from octoplane.runtime import nic_calls
 from octoplane.runtime.detail import Detail, topology

@@ -17,7 +17,6 @@ from octoctl.model.text import as_unicode
 from octoctl.p4rt.program import compile_program, load_compiled
 from octoplane.backends.base import Blueprint
 from octoplane.clustermapper.service import Clustermapper
-from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.service import Service
 from octoplane.scenario.bundle import Bundle
 from octoplane.scenario.catalogue import find_scenario
@@ -28,6 +27,7 @@ from octoplane.scenario.limits import MOST_FAULTED_LINKS, MOST_OUTAGES, Needs, r
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
 from octoplane.scenario.workloads import Setting
+from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Workload
 
 

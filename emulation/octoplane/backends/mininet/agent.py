@@ -10,9 +10,9 @@ from octoctl.model.units import NEVER
 from octoplane.backends.base import Blueprint
 from octoplane.backends.mininet.clock import SlowClock, slack
 from octoplane.backends.mininet.remote import send_news, serve_one
-from octoplane.engine.batch import BATCH_FRAMES
-from octoplane.engine.core import Pace
-from octoplane.engine.tap import Tap
+from octoplane.dataplane.engine.batch import BATCH_FRAMES
+from octoplane.dataplane.engine.core import Pace
+from octoplane.dataplane.engine.tap import Tap
 from octoplane.nic.nic import Outputs
 
 _RING_FRAMES = 768

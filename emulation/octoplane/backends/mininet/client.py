@@ -19,11 +19,11 @@ from octoplane.backends.mininet.clock import SlowClock
 from octoplane.backends.mininet.entrance import Entrance
 from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.remote import Remote, pipe
-from octoplane.engine.core import Engine
-from octoplane.engine.library import library
+from octoplane.dataplane.engine.core import Engine
+from octoplane.dataplane.engine.library import library
+from octoplane.dataplane.switch.device import pipeline_for
 from octoplane.nic.events import Completed, Note
 from octoplane.nic.nic import Nic
-from octoplane.switch.device import pipeline_for
 
 if TYPE_CHECKING:
     from octoplane.backends.mininet.keeper import Keeper

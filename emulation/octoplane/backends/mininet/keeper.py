@@ -27,7 +27,7 @@ from octoplane.backends.mininet.processes import fork, join_network_of
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import answer, serve_one
 from octoplane.backends.mininet.switches import Switches
-from octoplane.engine.core import Engine, Pace
+from octoplane.dataplane.engine.core import Engine, Pace
 
 _SWITCH_INTERVAL_S = 0.0005
 _WORKERS = 4

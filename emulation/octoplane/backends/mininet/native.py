@@ -14,8 +14,8 @@ from octoplane.backends.mininet.processes import fork
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import Remote, pipe, serve_one
 from octoplane.backends.mininet.switches import LOOPBACK, Switches
-from octoplane.switch.server import serve
-from octoplane.switch.target import Target
+from octoplane.dataplane.switch.server import serve
+from octoplane.dataplane.switch.target import Target
 
 _ADDRESS = f"{LOOPBACK}:9559"
 

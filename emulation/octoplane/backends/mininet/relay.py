@@ -9,9 +9,9 @@ from octoplane.backends.mininet.network import Network
 from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.processes import in_network_of
 from octoplane.backends.wiring import lay_out
-from octoplane.engine.core import Engine, Pace
-from octoplane.engine.tap import Tap
-from octoplane.switch.device import Device
+from octoplane.dataplane.engine.core import Engine, Pace
+from octoplane.dataplane.engine.tap import Tap
+from octoplane.dataplane.switch.device import Device
 
 _RING_FRAMES = 2048
 

@@ -22,7 +22,7 @@ def doctor() -> int:
     from octoplane.accelerator.finder import is_active
     from octoplane.backends.choice import BACKENDS, obstacle
     from octoplane.backends.mininet.seal import search_path
-    from octoplane.engine.build import find_compiler
+    from octoplane.dataplane.engine.build import find_compiler
 
     def line(good: bool, name: str, text: str) -> None:
         mark = click.style("ok", fg="green") if good else click.style("no", fg="yellow")

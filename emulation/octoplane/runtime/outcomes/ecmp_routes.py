@@ -9,10 +9,10 @@ from octoctl.model.fabric import Wire
 from octoplane.backends.base import Blueprint
 from octoplane.nic.nic import Outputs
 from octoplane.nic.queue_pair import Connection
-from octoplane.roce.lane import Lane
 from octoplane.runtime.channel import Channel, Pair
 from octoplane.runtime.outcomes.reachability import Reachability
 from octoplane.runtime.outcomes.record import FaultRecord
+from octoplane.transports.roce.lane import Lane
 
 _CACHED_FAULT_SETS = 1024
 

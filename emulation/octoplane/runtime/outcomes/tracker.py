@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 from octoctl.model.outage import Outage
 from octoplane.backends.base import Backend
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.events import Completed
 from octoplane.nic.queue_pair import Connection
-from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.channel import Channel, Pair
 from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.outcomes.ecmp_routes import EcmpRoutes
@@ -16,6 +15,7 @@ from octoplane.runtime.outcomes.reachability import Reachability, dead_wires
 from octoplane.runtime.outcomes.record import Detour, FaultRecord, Wait
 from octoplane.runtime.outcomes.source_routes import SourceRoutes
 from octoplane.runtime.outcomes.verdict import Judge, served_pair
+from octoplane.transports.roce.transport import RoceTransport
 
 
 class FaultTracker:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from octoctl.routing.usid import nic_address
 from octoplane.backends.base import Backend
-from octoplane.engine.core import Encounter, Engine, OutageTotals
+from octoplane.dataplane.engine.core import Encounter, Engine, OutageTotals
 from octoplane.runtime.channel import Pair
 from octoplane.runtime.outcomes.record import FaultRecord, Wait
 

@@ -7,7 +7,7 @@ from octoctl.fabrics.rail.builder import NETWORK_PLANE
 from octoctl.fabrics.rail.sizing import RailTree
 from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
-from octoplane.engine.core import Engine
+from octoplane.dataplane.engine.core import Engine
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow

@@ -9,18 +9,18 @@ from pydantic import AfterValidator, Field
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.routing import dscp
-from octoplane.mrc.congestion import CongestionControl, PathProfile
-from octoplane.mrc.ev_policy import EvPolicy
-from octoplane.mrc.nscc import Nscc
-from octoplane.mrc.options import UNLIMITED_RETRIES, MrcOptions
-from octoplane.mrc.queues import MAX_PACKETS, QueueSizing
-from octoplane.mrc.rotation import Rotation
-from octoplane.mrc.transport import MrcTransport
 from octoplane.runtime.rate_caps import RateCaps
 from octoplane.runtime.service import Service
 from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
 from octoplane.scenario.plugin import Plugin
 from octoplane.scenario.transports import TransportSpec, require_longer_timeout
+from octoplane.transports.mrc.congestion import CongestionControl, PathProfile
+from octoplane.transports.mrc.ev_policy import EvPolicy
+from octoplane.transports.mrc.nscc import Nscc
+from octoplane.transports.mrc.options import UNLIMITED_RETRIES, MrcOptions
+from octoplane.transports.mrc.queues import MAX_PACKETS, QueueSizing
+from octoplane.transports.mrc.rotation import Rotation
+from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.wire.codes import UDP_PORT
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 

@@ -11,16 +11,21 @@ from octoctl.model.fabric import Fabric
 from octoctl.model.units import serialisation_ps
 from octoctl.routing.tables import MAX_QUEUE_PACKETS, QueuePolicy
 from octoplane.nic.pause import PausePolicy
-from octoplane.roce.convergence import Convergence
-from octoplane.roce.frames import DATA_OVERHEAD_BYTES
-from octoplane.roce.options import MOST_QPS, TIMEOUT_UNIT_PS, RoceOptions, round_up_timeout
-from octoplane.roce.transport import RoceTransport
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Duration, Name, Time, Whole, written
 from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.transports import TransportSpec, require_longer_timeout
 from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
+from octoplane.transports.roce.convergence import Convergence
+from octoplane.transports.roce.frames import DATA_OVERHEAD_BYTES
+from octoplane.transports.roce.options import (
+    MOST_QPS,
+    TIMEOUT_UNIT_PS,
+    RoceOptions,
+    round_up_timeout,
+)
+from octoplane.transports.roce.transport import RoceTransport
 
 _MOST_ROUTES = 2_000_000
 _MOST_QPS_IN_ALL = 1_000_000

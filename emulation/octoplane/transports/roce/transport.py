@@ -1,0 +1,42 @@
+"""RoCE as a `Transport`."""
+
+from dataclasses import dataclass
+
+from octoctl.model.fabric import Fabric
+from octoctl.p4rt.entry import Match, TableEntry
+from octoctl.routing.ecmp import EcmpTables, healthy_routes
+from octoctl.routing.tables import QueuePolicy, switch_entries
+from octoplane.nic.nic import Nic
+from octoplane.nic.pause import PausePolicy
+from octoplane.nic.queue_pair import Connection
+from octoplane.transports.roce.frames import DATA_OVERHEAD_BYTES
+from octoplane.transports.roce.options import RoceOptions
+from octoplane.transports.roce.queue_pair import RoceQueuePair
+from octoplane.wire.codes import UDP_PORT
+
+
+@dataclass(frozen=True)
+class RoceTransport:
+    options: RoceOptions
+    queues: QueuePolicy
+    pause: PausePolicy | None
+    udp_port: int = UDP_PORT
+    name: str = "roce"
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.options.mtu + DATA_OVERHEAD_BYTES
+
+    def switch_entries(self, fabric: Fabric, switch: str) -> list[TableEntry]:
+        # Unlike MRC, DCQCN must hear of a queue in front of the receiver.
+        ramp = (self.queues.ecn_min + 1, self.queues.ecn_max)
+        last_hops = [
+            TableEntry("ecn_ramp", (Match(wire.src.port),), "set_ramp", ramp)
+            for wire in fabric.ports(switch)
+            if fabric.is_nic(wire.dst.node)
+        ]
+        routes = EcmpTables(fabric, switch).update(healthy_routes(fabric)).insert
+        return [*switch_entries(fabric, switch, lambda _: self.queues), *last_hops, *routes]
+
+    def create_qp(self, nic: Nic, connection: Connection) -> None:
+        RoceQueuePair(nic, connection, self.options.for_connection(connection))
