@@ -15,7 +15,7 @@ from rich.progress import track
 
 from benchmarks import healthy
 from octoctl.fabrics.clos.builder import Clos
-from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.lab.run import RunOptions, run_plan
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 
 _KINDS = ("link_down", "link_flap", "switch_reboot", "blackhole", "loss", "plane_down")

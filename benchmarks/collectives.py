@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.measurement import Measurement, at_least, at_most, run
-from octoplane.experiments.variants import keys_of, make_variant, override
 from octoplane.scenario.plan import open_scenario
+from octoplane.studies.variants import keys_of, make_variant, override
 
 _SIDE = 4
 _PLANES = 8

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.lab.run import RunOptions, run_plan
 from octoplane.scenario.plan import make_plan, open_scenario
 
 Keys = dict[str, Any]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import click
 
 from octoctl.model.units import SECOND, US, WIRE_OVERHEAD_BYTES
-from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.lab.run import RunOptions, run_plan
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.wire.formats import DATA_OVERHEAD_BYTES
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.lab.run import RunOptions, run_plan
 from octoplane.scenario.plan import make_plan, open_scenario
 
 

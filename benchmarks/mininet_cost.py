@@ -11,7 +11,7 @@ from typing import Any
 import octoplane
 from benchmarks.measurement import Measurement, at_least, at_most, run
 from octoplane.backends.choice import obstacle
-from octoplane.runtime.run import RunOptions, open_runtime
+from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
 
 _SLOWDOWNS = [step * scale for scale in (100, 1000) for step in (10, 15, 20, 25, 30, 40, 60)]

@@ -16,8 +16,8 @@ from typing import Any
 import click
 
 from octoplane.cli import options
-from octoplane.live.client import Message, ask
-from octoplane.live.journal import MOST_FILE_BYTES
+from octoplane.lab.live.client import Message, ask
+from octoplane.lab.live.journal import MOST_FILE_BYTES
 
 _OCTOPLANE = [sys.executable, "-m", "octoplane"]
 _MIB = 1 << 20

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from octoplane.backends.choice import obstacle
-from octoplane.runtime.run import RunOptions, run_plan
+from octoplane.lab.run import RunOptions, run_plan
 from octoplane.scenario.plan import make_plan, open_scenario
 
 OCTOPLANE = [sys.executable, "-m", "octoplane"]

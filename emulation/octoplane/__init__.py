@@ -12,8 +12,8 @@ from octoplane.accelerator import finder as _finder
 
 if TYPE_CHECKING:
     from octoctl.model.errors import InputError, LabError, OctoplaneError
-    from octoplane.api.lab import Lab, run
-    from octoplane.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
+    from octoplane.lab.api.lab import Lab, run
+    from octoplane.lab.api.verbs import Completion, EvInfo, Fault, Memory, QueuePair
     from octoplane.transports.mrc.congestion import CongestionControl, PathProfile
     from octoplane.transports.mrc.ev import Ev
     from octoplane.transports.mrc.ev_policy import EvPolicy
@@ -40,8 +40,8 @@ _HOMES = (
     "octoctl.model.errors",
     "octoplane.transports.mrc.congestion",
     "octoplane.transports.mrc.ev_policy",
-    "octoplane.api.verbs",
-    "octoplane.api.lab",
+    "octoplane.lab.api.verbs",
+    "octoplane.lab.api.lab",
 )
 
 

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from octoplane.cli.commands.sweep import sweep
-from octoplane.experiments import compare, executors, point
-from octoplane.experiments.spreadsheet import csv_text
-from octoplane.experiments.sweep import Sweep
-from octoplane.runtime.run import run_plan
+from octoplane.lab.run import run_plan
+from octoplane.studies import compare, executors, point
+from octoplane.studies.spreadsheet import csv_text
+from octoplane.studies.sweep import Sweep
 from tests.support import OCTOPLANE, octoplane
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.clustermapper import named
 from octoplane import Lab
 from octoplane.clustermapper.fast_forward import FastForward
-from octoplane.runtime.event_log import read_events
+from octoplane.records.event_log import read_events
 from tests.support import events_of, run, write
 
 MAPPED = {"fabric": {"planes": 1}, "clustermapper": True}

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.experiments.compare import plan_variant, variants_of
 from octoplane.scenario.plan import open_scenario
+from octoplane.studies.compare import plan_variant, variants_of
 from tests.support import result_in, run, write
 
 

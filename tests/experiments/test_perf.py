@@ -6,7 +6,7 @@ import pytest
 
 from octoctl.model.errors import InputError, LabError
 from octoplane.backends import choice
-from octoplane.experiments.perf_columns import latency_row, nccl_row
+from octoplane.studies.perf_columns import latency_row, nccl_row
 from tests.support import run, write
 
 

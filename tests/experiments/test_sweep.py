@@ -6,9 +6,9 @@ import click
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.experiments.point import Point
-from octoplane.experiments.sweep import Sweep, estimate
 from octoplane.scenario.plan import open_scenario
+from octoplane.studies.point import Point
+from octoplane.studies.sweep import Sweep, estimate
 from tests.support import run, write
 
 LOSSY = {"fabric": {"planes": 2}, "faults": [{"kind": "loss", "rate": "5%"}]}

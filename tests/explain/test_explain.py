@@ -8,8 +8,8 @@ import struct
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.explain.account import explain, overview
-from octoplane.explain.pcapng import PACKET, read_blocks, read_capture
+from octoplane.views.explain.account import explain, overview
+from octoplane.views.explain.pcapng import PACKET, read_blocks, read_capture
 from tests.support import events_of, octoplane, on, run, write
 
 CUT = {"at": "10us", "kind": "link_down", "link": ["p0-t1-1", "p0-t0-1"], "for": "30us"}

@@ -4,8 +4,8 @@ import json
 import time
 from contextlib import contextmanager
 
-from octoplane.live.address import running_labs
-from octoplane.live.client import ask
+from octoplane.lab.live.address import running_labs
+from octoplane.lab.live.client import ask
 from tests.support import SLOWDOWN, octoplane
 
 SMALL = """

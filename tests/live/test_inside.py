@@ -9,7 +9,7 @@ from ipaddress import IPv6Address
 import pytest
 from scapy.utils import RawPcapNgReader
 
-from octoplane.live.client import ask
+from octoplane.lab.live.client import ask
 from tests.live.labs import LINK, as_json, bad_evs, lab_up, let_pass, said, status, until
 from tests.support import OCTOPLANE, on
 

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.live.address import dial, running_labs
-from octoplane.live.client import ask
+from octoplane.lab.live.address import dial, running_labs
+from octoplane.lab.live.client import ask
 from tests.live.labs import (
     LINK,
     SMALL,
@@ -190,6 +190,6 @@ def test_a_folder_that_others_can_enter_is_refused(tmp_path):
 
 
 def test_commands_import_nothing_heavy():
-    script = "import sys, octoplane.cli.main, octoplane.live.capture; print(*sys.modules)"
+    script = "import sys, octoplane.cli.main, octoplane.lab.live.capture; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"scapy", "pydantic", "networkx", "numpy", "grpc", "aiohttp"} & set(loaded)

@@ -5,13 +5,13 @@ import pytest
 from octoctl.fabrics.clos.builder import Clos
 from octoctl.model.errors import InputError
 from octoctl.model.units import US
-from octoplane.live import extcap
-from octoplane.live.fidelity import FidelityWatch
-from octoplane.live.journal import Journal
-from octoplane.live.offline import trace_scenario
-from octoplane.live.trace import trace_clos, trace_fabric
-from octoplane.runtime.event_log import read_events
-from octoplane.runtime.run import RunOptions, open_runtime
+from octoplane.lab.live import extcap
+from octoplane.lab.live.fidelity import FidelityWatch
+from octoplane.lab.live.journal import Journal
+from octoplane.lab.live.offline import trace_scenario
+from octoplane.lab.live.trace import trace_clos, trace_fabric
+from octoplane.lab.run import RunOptions, open_runtime
+from octoplane.records.event_log import read_events
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import SLOWDOWN, on
 

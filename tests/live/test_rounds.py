@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from octoplane.live.faults import Faults
-from octoplane.live.outcomes import OutcomeWatch
-from octoplane.live.server import Mailbox
-from octoplane.live.traffic import Traffic
+from octoplane.lab.live.faults import Faults
+from octoplane.lab.live.outcomes import OutcomeWatch
+from octoplane.lab.live.server import Mailbox
+from octoplane.lab.live.traffic import Traffic
+from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.nic.queue_pair import Sender
-from octoplane.runtime.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
-from octoplane.web.story import Story
+from octoplane.views.web.story import Story
 from tests.support import write
 
 FABRIC = {"planes": 1, "t0": 2, "t1": 2, "nics_per_t0": 1}

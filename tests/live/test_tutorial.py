@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from octoplane.live.address import running_labs
+from octoplane.lab.live.address import running_labs
 from tests.live.labs import until
 from tests.support import OCTOPLANE, octoplane, on
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from octoctl.model.errors import InputError
 from octoplane.cli.commands.schedule import schedule
-from octoplane.optical.demand import read_demand
+from octoplane.scenario.demand import read_demand
 
 MATRIX = [[0, 8000, 40], [1, 0, 2000000], [0, 0, 0]]
 # At 100 Gb/s these last 80, 40 and 10 µs.

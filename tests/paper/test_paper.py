@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from octoplane.paper.page import Page
-from octoplane.paper.suite import EXPERIMENTS
-from octoplane.paper.trial import Outcome, Trial, run_trial
 from octoplane.scenario.catalogue import bundled_scenarios
 from octoplane.scenario.plan import make_plan
+from octoplane.studies.paper.page import Page
+from octoplane.studies.paper.suite import EXPERIMENTS
+from octoplane.studies.paper.trial import Outcome, Trial, run_trial
 from tests.support import octoplane, result_in, write
 
 TRIALS = [trial for experiment in EXPERIMENTS.values() for trial in experiment.trials.values()]

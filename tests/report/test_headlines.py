@@ -6,9 +6,9 @@ import re
 import pytest
 from rich.console import Console
 
-from octoplane.experiments.metrics import measure
-from octoplane.report.page import render_report
-from octoplane.report.summary import print_summary
+from octoplane.studies.metrics import measure
+from octoplane.views.report.page import render_report
+from octoplane.views.report.summary import print_summary
 from tests.support import run, write
 
 FABRIC = {"planes": 1, "t0": 2, "t1": 2, "nics_per_t0": 1}

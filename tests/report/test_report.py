@@ -3,8 +3,8 @@
 import pytest
 from rich.console import Console
 
-from octoplane.report.page import render_report
-from octoplane.report.summary import print_summary
+from octoplane.views.report.page import render_report
+from octoplane.views.report.summary import print_summary
 from tests.support import events_of, run, write
 from tests.web.browser import link, load, needs_chromium, opened
 

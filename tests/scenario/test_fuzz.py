@@ -9,7 +9,7 @@ import networkx as nx
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.optical.demand import read_demand
+from octoplane.scenario.demand import read_demand
 from octoplane.scenario.fabrics.graph import GraphSpec
 from octoplane.scenario.workloads.htsim import read_matrix
 

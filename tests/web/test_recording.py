@@ -6,10 +6,10 @@ import pytest
 
 from octoctl.model.units import US
 from octoplane.dataplane.engine.core import Engine
-from octoplane.runtime.run import RunOptions, open_runtime
+from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.runtime.sampler import Sampler
 from octoplane.scenario.plan import make_plan, open_scenario
-from octoplane.web.recording import LIVE_FRAMES, Recording
+from octoplane.views.web.recording import LIVE_FRAMES, Recording
 from tests.support import SLOWDOWN, events_of, on, run, write
 
 SMALL = {"planes": 2}

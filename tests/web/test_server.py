@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.web.server import WebServer
+from octoplane.views.web.server import WebServer
 from tests.support import run, write
 from tests.web.browser import click_link, needs_chromium, opened, until
 

@@ -2,7 +2,7 @@ import pytest
 
 from octoctl.model.errors import InputError
 from octoplane.dataplane.engine.core import Engine
-from octoplane.runtime.run import RunOptions, open_runtime
+from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.wire import icrc
 from octoplane.workloads import vectors

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from octoctl.model.errors import OctoplaneError
-from octoplane.live.address import DEFAULT_NAME, running_labs
-from octoplane.live.client import Message, ask
+from octoplane.lab.live.address import DEFAULT_NAME, running_labs
+from octoplane.lab.live.client import Message, ask
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 

@@ -7,7 +7,7 @@ from itertools import count
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from octoplane.runtime.event_log import Event, Listener
+from octoplane.records.event_log import Event, Listener
 
 _MOST_ANNOUNCED = 12
 

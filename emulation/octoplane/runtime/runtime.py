@@ -18,11 +18,11 @@ from octoplane.backends.base import Backend
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
 from octoplane.nic.queue_pair import Connection
+from octoplane.records.event_log import EventLog
 from octoplane.runtime import nic_calls
 from octoplane.runtime.channel import Channel as Channel
 from octoplane.runtime.channel import Pair
 from octoplane.runtime.denylist import Denylist
-from octoplane.runtime.event_log import EventLog
 from octoplane.runtime.outcomes.tracker import FaultTracker
 from octoplane.wire.codes import PSN_MASK
 

@@ -37,15 +37,15 @@ def compare(
     """
     from octoplane.backends.choice import choose_backend
     from octoplane.cli.progress import showing_progress
-    from octoplane.experiments import compare as comparison
-    from octoplane.experiments.compare_page import render_comparison
-    from octoplane.experiments.variants import read_value
-    from octoplane.report.summary import table
-    from octoplane.runtime import folder
-    from octoplane.runtime.claim import make_room
-    from octoplane.runtime.manifest import recording
-    from octoplane.runtime.run import RunOptions
+    from octoplane.folders import folder
+    from octoplane.folders.claim import make_room
+    from octoplane.folders.manifest import recording
+    from octoplane.lab.run import RunOptions
     from octoplane.scenario.plan import open_scenario
+    from octoplane.studies import compare as comparison
+    from octoplane.studies.compare_page import render_comparison
+    from octoplane.studies.variants import read_value
+    from octoplane.views.report.summary import table
 
     variants = comparison.variants_of(
         [open_scenario(scenario) for scenario in scenarios],

@@ -2,8 +2,8 @@
 
 import click
 
-from octoplane.live.wireshark import PLUGIN, PROFILE, configuration_folder, install_plugin
-from octoplane.runtime.single_file import replace_file
+from octoplane.folders.single_file import replace_file
+from octoplane.lab.live.wireshark import PLUGIN, PROFILE, configuration_folder, install_plugin
 
 PROFILE_NAME = "MRC"
 

@@ -3,8 +3,8 @@
 import click
 
 from octoplane.cli import lab_options
-from octoplane.live.client import Message, ask
-from octoplane.live.views import fault_text
+from octoplane.lab.live.client import Message, ask
+from octoplane.lab.live.views import fault_text
 
 _lasting = click.option(
     "--for", "lasts", metavar="TIME", help="Repair it after this much fabric time, as in 100us."

@@ -11,7 +11,7 @@ import click
 from octoctl.model.errors import InputError
 from octoplane.backends.mininet.entrance import Entrance
 from octoplane.cli import lab_options
-from octoplane.live.client import ask
+from octoplane.lab.live.client import ask
 
 
 def _become(entrance: Entrance, program: list[str]) -> NoReturn:
@@ -82,7 +82,7 @@ def capture(
 
     From a terminal it opens Wireshark. Into a pipe or a file, it writes to standard output.
     """
-    from octoplane.live import capture as live
+    from octoplane.lab.live import capture as live
 
     if write is None and sys.stdout.isatty():
         sink = live.wireshark()
@@ -98,7 +98,7 @@ def extcap(arguments: tuple[str, ...]) -> None:
 
     This installs a small script in your Wireshark folders, which calls this command back.
     """
-    from octoplane.live import extcap as protocol
+    from octoplane.lab.live import extcap as protocol
 
     if arguments:
         protocol.answer(arguments)

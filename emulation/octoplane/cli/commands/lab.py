@@ -7,9 +7,9 @@ import click
 
 from octoctl.model.errors import LabError
 from octoplane.cli import lab_options, options
-from octoplane.live.address import await_release, flag
-from octoplane.live.client import Message, ask
-from octoplane.runtime.single_file import replace_file
+from octoplane.folders.single_file import replace_file
+from octoplane.lab.live.address import await_release, flag
+from octoplane.lab.live.client import Message, ask
 
 
 @click.command()
@@ -45,7 +45,7 @@ def up(
             click.launch(status["url"])
 
     if detach:
-        from octoplane.live.detach import detach as start
+        from octoplane.lab.live.detach import detach as start
 
         given: Message = {"backend": backend, "slowdown": slowdown, "seed": seed, "port": port}
         given |= {"out": out, "p4": p4}
@@ -56,7 +56,7 @@ def up(
         return 0
 
     from octoplane.backends.choice import choose_backend
-    from octoplane.live.up import UpOptions, keep_up
+    from octoplane.lab.live.up import UpOptions, keep_up
     from octoplane.scenario.plan import make_plan, open_scenario
 
     document = open_scenario(scenario)
@@ -84,7 +84,7 @@ def down(name: str) -> int:
 
 
 def _farewell(name: str, result: Message) -> int:
-    from octoplane.live.views import verdict
+    from octoplane.lab.live.views import verdict
 
     directory = Path(result["directory"])
     click.echo(f"Lab {name} is down: {verdict(result)}")
@@ -99,7 +99,7 @@ def _farewell(name: str, result: Message) -> int:
 @lab_options.as_json
 def status(name: str, as_json: bool) -> None:
     """Show what a lab has verified, and what is broken."""
-    from octoplane.live.views import status_lines
+    from octoplane.lab.live.views import status_lines
 
     found = ask(name, "status")
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(status_lines(found)))
@@ -109,7 +109,7 @@ def status(name: str, as_json: bool) -> None:
 @lab_options.name
 def top(name: str) -> None:
     """Watch a lab's planes, links, EVs and events. Ctrl-C leaves."""
-    from octoplane.live.top import watch
+    from octoplane.lab.live.top import watch
 
     watch(name, options.console())
 
@@ -121,7 +121,7 @@ def top(name: str) -> None:
 @lab_options.as_json
 def evs(src: str | None, dst: str | None, name: str, as_json: bool) -> None:
     """Show the state of every EV of each QP, or of those from SRC to DST."""
-    from octoplane.live.views import ev_lines
+    from octoplane.lab.live.views import ev_lines
 
     found = ask(name, "evs", src=src, dst=dst)
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(ev_lines(found)))
@@ -138,12 +138,12 @@ def trace(
     src: str, dst: str, ev: str | None, scenario: str | None, name: str, as_json: bool
 ) -> None:
     """Show an EV's hops from SRC to DST, and the address after each shift."""
-    from octoplane.live.views import trace_lines
+    from octoplane.lab.live.views import trace_lines
 
     if scenario is None:
         found = ask(name, "trace", src=src, dst=dst, ev=ev)
     else:
-        from octoplane.live.offline import trace_scenario
+        from octoplane.lab.live.offline import trace_scenario
 
         found = trace_scenario(scenario, src, dst, ev)
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(trace_lines(found)))

@@ -16,9 +16,9 @@ def paper(names: tuple[str, ...], out: Path | None, force: bool) -> int:
 
     The exit status is 1 if a transfer failed. A figure that disagrees is no failure.
     """
-    from octoplane.paper.page import open_page
-    from octoplane.paper.suite import choose, run_experiments
-    from octoplane.runtime.folder import REPORT, prepare_folder
+    from octoplane.folders.folder import REPORT, prepare_folder
+    from octoplane.studies.paper.page import open_page
+    from octoplane.studies.paper.suite import choose, run_experiments
 
     experiments = choose(names)
     directory = prepare_folder(out, "paper", force=force)

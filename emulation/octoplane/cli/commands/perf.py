@@ -76,10 +76,10 @@ def perf(
     the place of SCENARIO's workload, and keeps its fabric, transport and faults.
     """
     from octoplane.backends.choice import choose_backend
-    from octoplane.experiments.perf import Bench
-    from octoplane.experiments.variants import keys_of, make_variant, override, read_value
-    from octoplane.runtime.run import RunOptions
+    from octoplane.lab.run import RunOptions
     from octoplane.scenario.plan import make_plan, open_scenario
+    from octoplane.studies.perf import Bench
+    from octoplane.studies.variants import keys_of, make_variant, override, read_value
 
     document = open_scenario(scenario or {})
     keys = {**keys_of(document), "workload": []}

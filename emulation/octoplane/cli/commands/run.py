@@ -32,13 +32,13 @@ def run(
     """
     from octoplane.backends.choice import choose_backend
     from octoplane.cli.progress import showing_progress
-    from octoplane.report.summary import print_summary
-    from octoplane.runtime.folder import REPORT, SCENARIO
-    from octoplane.runtime.run import RunOptions, run_plan
-    from octoplane.runtime.run_folder import capture_files, prepare_run_folder
+    from octoplane.folders.folder import REPORT, SCENARIO
+    from octoplane.folders.run_folder import capture_files, prepare_run_folder
+    from octoplane.lab.run import RunOptions, run_plan
     from octoplane.scenario.catalogue import scenario_in
     from octoplane.scenario.plan import make_plan, open_scenario
     from octoplane.scenario.transports.roce import RoceSpec
+    from octoplane.views.report.summary import print_summary
 
     plan = make_plan(open_scenario(scenario), seed=seed, p4=p4)
     choice = choose_backend(backend, plan.blueprint)

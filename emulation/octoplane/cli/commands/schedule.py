@@ -49,17 +49,17 @@ def schedule(
     It is square, with a row for each sender. Labels are optional.
     """
     from octoctl.fabrics.optical.schedule import Switching
-    from octoplane.optical.demand import read_demand
-    from octoplane.optical.gantt import print_timetable
-    from octoplane.optical.presets import parse_reconfig_ps
-    from octoplane.optical.timetable import make_timetable
-    from octoplane.optical.timetable_plot import plot_timetable
+    from octoplane.scenario.demand import read_demand
+    from octoplane.scenario.presets import parse_reconfig_ps
     from octoplane.scenario.quantities import (
         parse_link_rate_bps,
         parse_share,
         parse_time_ps,
         read_named,
     )
+    from octoplane.studies.timetable import make_timetable
+    from octoplane.views.plots.gantt import print_timetable
+    from octoplane.views.plots.timetable_plot import plot_timetable
 
     rate_bps = read_named("--rate", parse_link_rate_bps, rate)
     default_share = "0" if algorithm == "bvn" else "10%"

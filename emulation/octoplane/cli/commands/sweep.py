@@ -12,7 +12,7 @@ from octoplane.cli import options
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from octoplane.experiments.sweep import Estimate, Sweep
+    from octoplane.studies.sweep import Estimate, Sweep
 
 _SHOWN = ("finish_us", "busbw_gbps", "step_median_us", "slowest_gbps", "retransmits")
 
@@ -56,11 +56,11 @@ def sweep(
     \b
     octoplane sweep incast --set transport=mrc,roce --set workload.0.size=256KiB,1MiB
     """
-    from octoplane.experiments.grid import read_axis
-    from octoplane.experiments.sweep import Sweep
-    from octoplane.experiments.sweep_folder import FILE_NAME, holds_a_sweep
-    from octoplane.runtime.folder import prepare_folder
+    from octoplane.folders.folder import prepare_folder
     from octoplane.scenario.plan import open_scenario
+    from octoplane.studies.grid import read_axis
+    from octoplane.studies.sweep import Sweep
+    from octoplane.studies.sweep_folder import FILE_NAME, holds_a_sweep
 
     if jobs and scheduler:
         raise click.UsageError("--jobs is for this machine; a Dask cluster has its own workers")
@@ -86,7 +86,7 @@ def _run_pending(
 ) -> None:
     from rich.progress import track
 
-    from octoplane.experiments.executors import run_locally, run_on_dask
+    from octoplane.studies.executors import run_locally, run_on_dask
 
     pending = grid.resume(out)
     console.print(f"{len(grid.points):,} runs, {len(grid.records):,} of them already in {out}")
@@ -104,8 +104,8 @@ def _run_pending(
 
 
 def _print_summary(console: "Console", grid: "Sweep") -> None:
-    from octoplane.experiments.metrics import METRICS
-    from octoplane.report.summary import table
+    from octoplane.studies.metrics import METRICS
+    from octoplane.views.report.summary import table
 
     summaries = list(grid.summaries())
     titles = {metric.name: metric.title for metric in METRICS}

@@ -30,7 +30,7 @@ def topo(source: str, outs: tuple[Path, ...], force: bool) -> None:
 
     SOURCE is a scenario, the name of a bundled one, node-link JSON or a containerlab file.
     """
-    from octoplane.runtime.single_file import replace_file, require_replaceable
+    from octoplane.folders.single_file import replace_file, require_replaceable
     from octoplane.scenario.catalogue import find_scenario
     from octoplane.views.plots.fabric_export import writer_for
 

@@ -68,9 +68,9 @@ def optical(
     from octoctl.fabrics.optical.sizing import OCS_PORT_LIMIT, Study, cube_for, ports_per_ocs
     from octoctl.fabrics.optical.sizing_sweep import ASSUMPTIONS, sweep
     from octoctl.model.units import US
-    from octoplane.optical.presets import parse_reconfig_ps
-    from octoplane.optical.sweep_plot import plot_sweep
+    from octoplane.scenario.presets import parse_reconfig_ps
     from octoplane.scenario.quantities import parse_link_rate_bps, parse_share, read_named
+    from octoplane.views.plots.sweep_plot import plot_sweep
 
     name, job = _job(model.lower(), {key: n for key, n in counts.items() if n is not None})
     gpu_bps = read_named("--bandwidth", parse_link_rate_bps, bandwidth)

@@ -8,10 +8,10 @@ from pydantic import Field
 from octoctl.fabrics.optical.bcube_builder import OcsBCube
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
-from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Time, Whole, written
+from octoplane.scenario.presets import Reconfig
 
 StrategyName = Annotated[Literal["one_shot", "real_time", "pre_planned"], AS_KEYWORD]
 

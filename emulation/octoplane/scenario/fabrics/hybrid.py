@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from octoctl.fabrics.optical.hybrid_builder import Hybrid
 from octoctl.model.fabric import Fabric
-from octoplane.optical.presets import Reconfig
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Whole, written
+from octoplane.scenario.presets import Reconfig
 
 Algorithm = Annotated[Literal["bvn", "solstice", "eclipse"], AS_KEYWORD]
 

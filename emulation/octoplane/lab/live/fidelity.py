@@ -1,0 +1,34 @@
+"""Judges a lab's fidelity while it is up, and logs each change of the verdict."""
+
+from dataclasses import replace
+
+from octoplane.backends.mininet.client import MininetBackend
+from octoplane.lab.live.client import Message
+from octoplane.runtime.fidelity import judge
+from octoplane.runtime.runtime import Runtime
+
+# Any sooner, the mean lateness would be that of the first frames, whose headers are being built.
+_ROUND_TRIPS_APART = 5
+
+
+class FidelityWatch:
+    """`latest` is as in `result.json`, without the machine's drops, which need a quiet lab."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        self._round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes)
+        self._judged_ps = 0
+        self.latest: Message = {"ok": True}
+
+    def check(self) -> None:
+        runtime, backend = self._runtime, self._runtime.backend
+        due_ps = self._judged_ps + _ROUND_TRIPS_APART * self._round_trip_ps
+        if not isinstance(backend, MininetBackend) or runtime.now_ps < due_ps:
+            return
+        host = backend.lateness()
+        host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
+        before, self.latest = self.latest, judge(host, backend.slowdown, self._round_trip_ps)
+        self._judged_ps = runtime.now_ps
+        if self.latest["suggested_slowdown"] != before.get("suggested_slowdown"):
+            runtime.log.add(runtime.now_ps, "fidelity", **self.latest)

@@ -1,0 +1,167 @@
+"""What a live lab does for each command. Everything here runs on the runtime's thread."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from octoctl.model.errors import InputError
+from octoctl.model.link_names import wires_named
+from octoctl.model.paths import ev_path, ev_plane
+from octoctl.model.units import microseconds
+from octoplane.backends.mininet.client import MininetBackend
+from octoplane.clustermapper.service import Clustermapper
+from octoplane.lab.live.client import Message
+from octoplane.lab.live.faults import Faults, link_ends
+from octoplane.lab.live.fidelity import FidelityWatch
+from octoplane.lab.live.journal import Journal
+from octoplane.lab.live.links import describe_links, wire_pairs, wire_states
+from octoplane.lab.live.outcomes import OutcomeWatch
+from octoplane.lab.live.replay import replay_text
+from octoplane.lab.live.taps import Taps
+from octoplane.lab.live.trace import ONLY_MRC, nic_name, trace_fabric
+from octoplane.lab.live.traffic import Traffic
+from octoplane.nic.counters import COUNTER_NAMES
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.sampler import nic_totals
+from octoplane.scenario.document import Document
+from octoplane.scenario.plan import Plan
+from octoplane.transports.mrc.control import ev_states
+from octoplane.transports.mrc.transport import MrcTransport
+
+
+class Lab:
+    def __init__(
+        self, runtime: Runtime, plan: Plan, document: Document, journal: Journal, out: Path
+    ) -> None:
+        self._runtime = runtime
+        self._plan = plan
+        self._document = document
+        self._journal = journal
+        self.faults = Faults(runtime, plan, document.data.get("faults") or [])
+        OutcomeWatch(runtime)
+        self.fidelity = FidelityWatch(runtime)
+        self.taps = Taps(runtime.backend)
+        self.traffic = Traffic(plan, document.directory, out)
+        self.traffic.prepare(runtime)
+        self.stopping = False
+        # The part of the status that never changes.
+        self.about: Message = {
+            "pid": os.getpid(),
+            "scenario": plan.name,
+            "backend": runtime.backend.name,
+            "directory": str(out.absolute()),
+        }
+
+    def handle(self, command: Message) -> Message:
+        handlers: dict[str, Callable[[Message], Message]] = {
+            "status": lambda _: self.status(),
+            "names": self._names,
+            "fault": lambda _: self.faults.inject(command.get("fault")).describe(),
+            "repair": self._repair,
+            "evs": self._evs,
+            "trace": self._trace,
+            "enter": self._enter,
+            "capture": self._capture,
+            "save": lambda _: {"text": self.replay()},
+            "down": self._down,
+        }
+        handler = handlers.get(str(command.get("do")))
+        if handler is None:
+            raise InputError(f"`do` must be one of {', '.join(handlers)}")
+        return handler(command)
+
+    def replay(self) -> str:
+        return replay_text(self._document, self._plan.blueprint.seed, self.traffic, self.faults)
+
+    def totals(self) -> Message:
+        traffic = self.traffic
+        return {
+            "ok": not traffic.flows_failed,
+            "rounds": traffic.rounds,
+            "bytes_verified": traffic.bytes_verified,
+            "flows_failed": traffic.flows_failed,
+            "flows_corrupt": traffic.flows_corrupt,
+            "last_error": traffic.last_error,
+        }
+
+    def status(self) -> Message:
+        runtime = self._runtime
+        now_ps, counters = runtime.now_ps, nic_totals(runtime)
+        reports: Message = {}
+        for service in self._plan.services:
+            if isinstance(service, Clustermapper):
+                reports = service.report(runtime, [])
+        return {
+            **self.about,
+            **self.totals(),
+            "t_us": microseconds(now_ps),
+            "fidelity": self.fidelity.latest,
+            "plane_bytes": counters.plane_bytes,
+            "counters": {name: getattr(counters, name) for name in COUNTER_NAMES},
+            "faults": self.faults.describe_standing(),
+            "diagnosis": reports.get("diagnosis", []),
+            "links": describe_links(runtime, self._journal.switches),
+            "events": list(self._journal.news),
+        }
+
+    def _names(self, _: Message) -> Message:
+        fabric = self._runtime.fabric
+        links = dict.fromkeys((out.src.node, out.dst.node) for out, _ in wire_pairs(fabric))
+        return {"nics": fabric.nics, "switches": fabric.switches, "links": list(links)}
+
+    def _repair(self, command: Message) -> Message:
+        repaired = [fault.describe() for fault in self.faults.repair(command)]
+        return {"repaired": repaired, "t_us": microseconds(self._runtime.now_ps)}
+
+    def _evs(self, command: Message) -> Message:
+        runtime, fabric = self._runtime, self._runtime.fabric
+        src, dst = (
+            None if command.get(key) is None else fabric.nic_number(nic_name(str(command[key])))
+            for key in ("src", "dst")
+        )
+        channels = [c for c in runtime.channels if src in (None, c.src) and dst in (None, c.dst)]
+        qps = []
+        for channel in channels[: command["most"] if type(command.get("most")) is int else None]:
+            states = runtime.backend.call(channel.src, ev_states, channel.src_qp)
+            evs = [
+                {"ev": ev, "plane": ev_plane(ev), "path": ev_path(ev), "state": state.value}
+                for ev, state in states.items()
+            ]
+            ends = {"src": fabric.nics[channel.src], "dst": fabric.nics[channel.dst]}
+            qps.append({**ends, "qp": channel.src_qp, "evs": evs})
+        return {"planes": fabric.planes, "qps": qps, "left_out": len(channels) - len(qps)}
+
+    def _trace(self, command: Message) -> Message:
+        if not isinstance(self._plan.blueprint.transport, MrcTransport):
+            raise InputError(ONLY_MRC)
+        fabric, ev = self._runtime.fabric, command.get("ev")
+        ends = str(command.get("src")), str(command.get("dst"))
+        found = trace_fabric(fabric, *ends, None if ev is None else str(ev))
+        usids = fabric.paths(found["src"], found["dst"]).usids(found["plane"], found["path"])
+        states = wire_states(self._runtime)
+        wires = fabric.trace(found["src"], found["plane"], usids)
+        for hop, wire in zip(found["hops"], wires, strict=True):
+            hop["state"] = states.get(wire.index, "up")
+        return found
+
+    def _enter(self, command: Message) -> Message:
+        fabric, backend = self._runtime.fabric, self._runtime.backend
+        node = str(command.get("node")).lower()
+        if command.get("switch"):
+            fabric.require_switch(node)
+        fabric.ports(node)
+        if not isinstance(backend, MininetBackend):
+            raise InputError(
+                f"the {backend.name} back end has no hosts or switch processes to enter; "
+                "start the lab with --backend native or bmv2"
+            )
+        return backend.entrance(node)._asdict()
+
+    def _capture(self, command: Message) -> Message:
+        fabric = self._runtime.fabric
+        wires = wires_named(fabric, *link_ends(command.get("link")))
+        return {"subscription": self.taps.subscribe([*wires, *map(fabric.reverse, wires)])}
+
+    def _down(self, _: Message) -> Message:
+        self.stopping = True
+        return {**self.about, **self.totals()}

@@ -1,0 +1,138 @@
+"""Runs a scenario from start to finish."""
+
+import gc
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from octoplane.backends.choice import open_backend
+from octoplane.dataplane.engine.core import Engine
+from octoplane.folders import folder
+from octoplane.folders.manifest import recording
+from octoplane.folders.run_folder import RESULTS, RunFolder, capture_files
+from octoplane.records import event_log
+from octoplane.records.event_log import EventLog, Listener
+from octoplane.runtime import result
+from octoplane.runtime.result import Result, build_result
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.sampler import Sampler, nic_totals
+from octoplane.runtime.service import Service
+from octoplane.scenario.plan import Plan
+from octoplane.workloads.base import Workload
+
+_ALLOCATIONS_PER_COLLECTION = 500_000
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """With no `directory`, nothing is written. It must be empty, or else come from
+    `prepare_run_folder`."""
+
+    backend: str = "virtual"
+    slowdown: float | None = None
+    capture: bool = False
+    directory: Path | None = None
+    listeners: Sequence[Listener] = ()
+
+
+@contextmanager
+def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
+    """Bring a plan's fabric up, with its services and faults but not its workloads."""
+    log = EventLog()
+    log.listeners += options.listeners
+    with ExitStack() as stack:
+        capture_fd = None
+        if (directory := options.directory) is not None:
+            stack.enter_context(folder.writing_to(directory))
+            files = RunFolder(plan, directory, capture_files(options.capture))
+            stack.enter_context(files.recording())
+            events = stack.enter_context((directory / event_log.FILE_NAME).open("w"))
+            log.listeners.append(event_log.json_lines(events))
+            if options.capture:
+                capture_fd = stack.enter_context((directory / folder.CAPTURE).open("wb")).fileno()
+        backend = open_backend(
+            options.backend,
+            plan.blueprint,
+            senders=plan.senders,
+            slowdown=options.slowdown,
+            capture_fd=capture_fd,
+        )
+        stack.callback(backend.close)
+        log.add(
+            0,
+            "start",
+            version=event_log.FORMAT_VERSION,
+            backend=backend.name,
+            slowdown=backend.slowdown,
+            seed=plan.blueprint.seed,
+        )
+        log.flush()
+        runtime = Runtime(backend, log)
+        for service in plan.services:
+            service.prepare(runtime)
+        for outage in plan.outages:
+            runtime.schedule(outage)
+        yield runtime
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Neither a fabric nor its packets make garbage cycles, yet they would set off a scan of
+    the heap every few hundred objects."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def run_plan(plan: Plan, options: RunOptions) -> Result:
+    started_s = time.monotonic()
+    with _rare_collections(), open_runtime(plan, options) as runtime:
+        workloads = plan.workloads
+        for workload in workloads:
+            workload.prepare(runtime)
+        sampler = Sampler(runtime)
+        unfinished = list(workloads)
+
+        def done() -> bool:
+            while unfinished and unfinished[-1].done:
+                unfinished.pop()
+            return not unfinished
+
+        runtime.run(done)
+        outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
+    outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
+    if options.directory is not None:
+        save_result(outcome, options.directory)
+    return outcome
+
+
+def conclude(
+    runtime: Runtime,
+    sampler: Sampler,
+    workloads: Sequence[Workload],
+    services: Sequence[Service],
+    directory: Path | None,
+) -> Result:
+    """Stop the NICs, check what they received, and total up."""
+    sampler.sample()
+    host = runtime.backend.stop()
+    totals = nic_totals(runtime)
+    for workload in workloads:
+        workload.verify(runtime, directory)
+    runtime.backend.cables(Engine.flush_capture)
+    return build_result(runtime, workloads, services, totals, host)
+
+
+def save_result(outcome: Result, directory: Path) -> None:
+    # The report needs the template engine, which a run with no folder can do without.
+    from octoplane.views.report.page import render_report
+
+    with recording(directory, "run", RESULTS):
+        folder.write_whole(directory / result.FILE_NAME, json.dumps(outcome, indent=2) + "\n")
+        folder.write_whole(directory / folder.REPORT, render_report(outcome, directory))

@@ -1,0 +1,1 @@
+"""What a run records: its events and its result. Only this package knows their JSON."""

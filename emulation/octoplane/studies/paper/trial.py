@@ -1,0 +1,94 @@
+"""One run of an experiment, with each receiver's goodput over time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import yaml
+
+from octoctl.model.units import US, microseconds
+from octoplane.lab.run import RunOptions, run_plan
+from octoplane.nic.counters import from_numbers
+from octoplane.records.event_log import Event
+from octoplane.runtime import nic_calls
+from octoplane.runtime.result import Result
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.service import Service
+from octoplane.scenario.catalogue import BUNDLED
+from octoplane.scenario.document import Document
+from octoplane.scenario.plan import make_plan
+
+SAMPLE_US = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`changes` replaces top-level keys of the bundled scenario `paper/<scenario>`."""
+
+    scenario: str
+    changes: Mapping[str, Any] = field(default_factory=dict)
+
+    def document(self) -> Document:
+        bundled = Document.read(BUNDLED / "paper" / f"{self.scenario}.yaml")
+        if not self.changes:
+            return bundled
+        keys = {**yaml.safe_load(bundled.text), **self.changes}
+        text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, width=100)
+        return Document(text, bundled.name, bundled.directory)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`placed_bytes[k][n]` is the payload that NIC n had received at `times_us[k]`."""
+
+    result: Result
+    times_us: list[float]
+    placed_bytes: list[list[int]]
+    # The `lost` events: data packets that a fault killed.
+    losses: list[Event]
+
+    def goodput_gbps(self, from_us: float, to_us: float, nic: int | None = None) -> float:
+        """Into one NIC, or into all together."""
+        placed = [sum(each) if nic is None else each[nic] for each in self.placed_bytes]
+        before, after = np.interp([from_us, to_us], self.times_us, placed)
+        return float(after - before) * 8 / (to_us - from_us) / 1000
+
+    def series(self, nic: int | None = None, step_us: int = 2 * SAMPLE_US) -> dict[float, float]:
+        """Goodput by the middle of each step, up to the last whole one."""
+        starts = range(0, int(self.times_us[-1]) - step_us + 1, step_us)
+        return {t + step_us / 2: self.goodput_gbps(t, t + step_us, nic) for t in starts}
+
+    @property
+    def first_finish_us(self) -> float:
+        """Until then, every flow was running."""
+        return float(min(flow["finish_us"] or self.times_us[-1] for flow in self.result["flows"]))
+
+
+class _Meter(Service):
+    def __init__(self) -> None:
+        self.times_us: list[float] = []
+        self.placed_bytes: list[list[int]] = []
+        self.losses: list[Event] = []
+
+    def prepare(self, runtime: Runtime) -> None:
+        def sample() -> None:
+            nics = range(len(runtime.fabric.nics))
+            counters = [runtime.backend.call(nic, nic_calls.counters) for nic in nics]
+            self.times_us.append(microseconds(runtime.now_ps))
+            self.placed_bytes.append([sum(from_numbers(each).plane_bytes) for each in counters])
+            runtime.at(runtime.now_ps + SAMPLE_US * US, sample)
+
+        def listen(event: Event) -> None:
+            if event["event"] == "lost":
+                self.losses.append(event)
+
+        runtime.at(0, sample)
+        # A listener that is there from the start has every switch sampled too, which is slow.
+        runtime.at(0, lambda: runtime.log.listeners.append(listen))
+
+
+def run_trial(trial: Trial) -> Outcome:
+    plan, meter = make_plan(trial.document()), _Meter()
+    result = run_plan(replace(plan, services=[*plan.services, meter]), RunOptions())
+    return Outcome(result, meter.times_us, meter.placed_bytes, meter.losses)

@@ -1,0 +1,112 @@
+"""Chooses the flow and the best source of evidence, and tells the story."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from octoctl.model.errors import InputError
+from octoplane.folders import folder
+from octoplane.views.explain.frame import HeaderNotCaptured
+from octoplane.views.explain.history import Flow, History, listed
+from octoplane.views.explain.pcapng import read_capture
+from octoplane.views.explain.replay import CannotReplay, replay
+from octoplane.views.explain.story import Line, Story
+from octoplane.views.explain.trips import Trips, follow
+
+_MOST_FLOWS = 20
+_MOST_PSNS = 6
+_CUT_SHORT = "The capture is cut short, so later packets and hops are missing from it."
+
+
+@dataclass(frozen=True)
+class Account:
+    flow: Flow
+    lines: list[Line]
+    remarks: list[str]
+
+
+def explain(
+    directory: Path, psn: int, wanted: str | None, on_replay: Callable[[], None] = lambda: None
+) -> Account:
+    """Of several flows, it takes the first in which the packet was lost or resent."""
+    history = History(directory)
+    flows = history.matching(wanted)
+    flows.sort(key=lambda flow: psn not in history.mishaps.get(flow, ()))
+    remarks: list[str] = []
+    found = _trips(directory, history, flows, psn, on_replay, remarks)
+    if found:
+        highest = [trips.highest_psn for trips in found.values() if trips.highest_psn is not None]
+        if not any(trips.copies for trips in found.values()):
+            known = f"the highest is {max(highest)}" if highest else "no data was sent that way"
+            missing = f"no packet of {listed(flows)} has PSN {psn}: {known}"
+            raise InputError(". ".join([missing, *remarks]))
+        flows = [flow for flow in flows if found[flow].copies]
+    lines = Story(history, flows[0], psn, found.get(flows[0])).lines()
+    if found and (snap_length := found[flows[0]].snap_length):
+        remarks.append(
+            f"The capture's snap length of {snap_length} bytes cuts the receiver's answers, "
+            "so some are missing."
+        )
+    if not lines:
+        remarks.insert(0, f"No loss or retransmission of PSN {psn} is logged.")
+    if flows[1:]:
+        remarks.append(f"Other flows, for --flow: {listed(flows[1:])}")
+    return Account(flows[0], lines, remarks)
+
+
+def overview(directory: Path, wanted: str | None) -> Iterator[str]:
+    """The packets that have most to tell."""
+    history = History(directory)
+    flows = [flow for flow in history.matching(wanted) if flow in history.mishaps]
+    if not flows:
+        yield "No packet was lost or resent. --psn N follows any packet hop by hop."
+    for flow in flows[:_MOST_FLOWS]:
+        yield f"--flow {flow.name}"
+        counts: Counter[str] = Counter()
+        examples: dict[str, list[int]] = {}
+        for psn, events in history.mishaps[flow].items():
+            outage = history.outages.get(events[0].get("outage", -1))
+            what = f"resent ({events[0].get('cause')})"
+            if outage:
+                what = f"lost to {outage['kind']} {outage['target']}"
+            counts[what] += 1
+            examples.setdefault(what, []).append(psn)
+        for what, count in counts.items():
+            psns = ", ".join(map(str, examples[what][:_MOST_PSNS]))
+            yield f"  {count:6,} {what}: --psn {psns}{', ...' * (count > _MOST_PSNS)}"
+    if flows[_MOST_FLOWS:]:
+        yield f"Also: {listed(flows[_MOST_FLOWS:])}"
+
+
+def _trips(
+    directory: Path,
+    history: History,
+    flows: list[Flow],
+    psn: int,
+    on_replay: Callable[[], None],
+    remarks: list[str],
+) -> dict[Flow, Trips]:
+    """From the capture or else a replay. With neither, it is empty, and `remarks` says why."""
+    path, lack = directory / folder.CAPTURE, "the run has no capture"
+    if path.exists():
+        try:
+            with path.open("rb") as file:
+                sightings = read_capture(file, str(path), partial(remarks.append, _CUT_SHORT))
+                return follow(sightings, flows, psn)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except HeaderNotCaptured as kept:
+            lack = f"the capture's snap length of {kept} bytes cuts off the PSNs"
+    try:
+        if history.backend != "virtual":
+            raise CannotReplay("only a run on the virtual back end can be replayed")
+        on_replay()
+        return follow(replay(directory, history.seed), flows, psn)
+    except CannotReplay as reason:
+        remarks.append(
+            f"This is from the event log alone: {lack}, and {reason}. Running with --capture "
+            "would add each hop, the switch that marked or trimmed, and the answers."
+        )
+        return {}

@@ -1,0 +1,36 @@
+"""Figures that need no display. Matplotlib is slow to import, so only a plot pays for it."""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from octoctl.model.errors import InputError
+from octoplane.folders.single_file import replace_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def new_figure(width_inches: float, height_inches: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure((width_inches, height_inches), layout="constrained")
+
+
+def save_figure(figure: "Figure", path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Writes a plot that the user asked for. It replaces only an earlier plot."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot plot to {path}: the name must end in .png, .svg or .pdf")
+    replace_file(path, render_figure(figure, path.suffix.lower()[1:]), inputs=inputs)
+
+
+def render_figure(figure: "Figure", file_format: str) -> bytes:
+    from matplotlib.text import Text
+
+    # A user's label may hold dollar signs, which are not mathematics.
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+    image = io.BytesIO()
+    figure.savefig(image, format=file_format, dpi=130)
+    return image.getvalue()

@@ -1,0 +1,55 @@
+"""The short account of a run that the terminal shows."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from octoplane.views.report.headlines import blame, failed_flows, failures, warnings
+from octoplane.views.report.sheets import FAILED, VERIFIED, sheets
+
+_MOST_ROWS = 12
+_MOST_FAILED_FLOWS = 4
+_STYLES = {VERIFIED: "green", FAILED: "red"}
+
+
+def table(*headings: str, left: int = 1) -> Table:
+    """The first `left` columns are words, and the rest numbers."""
+    made = Table(box=None, header_style="bold", padding=(0, 1))
+    for position, heading in enumerate(headings):
+        made.add_column(heading, justify="left" if position < left else "right")
+    return made
+
+
+def print_summary(console: Console, result: dict[str, Any]) -> None:
+    if lines := failures(result, _MOST_FAILED_FLOWS):
+        lines = [f"{FAILED} {line}" for line in lines]
+        for line in filter(None, [*lines, blame(result)]):
+            console.print(Text(line, "bold red"))
+        console.print()
+    for sheet in sheets(result, _MOST_ROWS):
+        rows = table(*sheet.headings, left=sheet.left)
+        rows.caption = sheet.caption
+        for row in sheet.rows:
+            rows.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+        console.print(rows, "")
+    counters = result["counters"]
+    console.print(
+        "{data_packets:,} data packets, {retransmits:,} sent again, {out_of_order:,} out of order, "
+        "{ecn_marked:,} ECN-marked, {trimmed:,} trimmed".format_map(counters)
+    )
+    for warning in warnings(result):
+        console.print(Text(warning, "yellow"))
+    if failed := failed_flows(result):
+        console.print(
+            f"{len(failed):,} of {len(result['flows']):,} flows failed.", style="bold red"
+        )
+    else:
+        trusted = ", fidelity ok" if result["fidelity"]["ok"] and result["slowdown"] else ""
+        finish_us = result["finish_us"] or 0
+        console.print(
+            f"Every byte verified after {finish_us:,.1f} µs of fabric time "
+            f"({result['wall_s']:.1f} s here{trusted}).",
+            style="bold green",
+        )
