@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.views.explain.account import explain, overview
+from octoplane.views.explain.explanation import explain, overview
 from octoplane.views.explain.pcapng import PACKET, read_blocks, read_capture
 from tests.support import events_of, octoplane, on, run, write
 

@@ -14,7 +14,7 @@ from octoplane.lab.live.traffic import Traffic
 from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.nic.queue_pair import Sender
 from octoplane.scenario.plan import make_plan, open_scenario
-from octoplane.views.web.story import Story
+from octoplane.views.web.timeline import Story
 from tests.support import write
 
 FABRIC = {"planes": 1, "t0": 2, "t1": 2, "nics_per_t0": 1}

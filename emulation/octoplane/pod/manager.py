@@ -13,7 +13,7 @@ from octoctl.fabrics.torus.health import Severity, Symptom, symptoms
 from octoctl.model.errors import InputError, LabError
 from octoctl.model.outage import Outage
 from octoctl.model.units import microseconds
-from octoplane.pod.route_keeper import RouteKeeper, active_faults, is_source_routed
+from octoplane.pod.route_manager import RouteKeeper, active_faults, is_source_routed
 from octoplane.pod.tenancy import Tenancy
 from octoplane.runtime.outcomes.record import Wait
 from octoplane.runtime.runtime import Runtime, ScheduledOutage

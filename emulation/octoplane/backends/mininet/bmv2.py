@@ -10,8 +10,8 @@ from octoctl.p4rt.counters import SwitchCounters
 from octoctl.routing import dscp
 from octoplane.backends.base import P, R
 from octoplane.backends.mininet.bmv2_process import Bmv2Process, grpc_address
+from octoplane.backends.mininet.config import Order
 from octoplane.backends.mininet.network import Network, run_tool
-from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.switches import Switches
 

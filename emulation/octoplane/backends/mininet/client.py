@@ -16,8 +16,8 @@ from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.clock import SlowClock
-from octoplane.backends.mininet.entrance import Entrance
-from octoplane.backends.mininet.order import Order
+from octoplane.backends.mininet.config import Order
+from octoplane.backends.mininet.nsenter import Entrance
 from octoplane.backends.mininet.remote import Remote, pipe
 from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.engine.library import library
@@ -26,7 +26,7 @@ from octoplane.nic.events import Completed, Note
 from octoplane.nic.nic import Nic
 
 if TYPE_CHECKING:
-    from octoplane.backends.mininet.keeper import Keeper
+    from octoplane.backends.mininet.supervisor import Keeper
 
 _START_MARGIN_NS = 5_000_000
 _START_MARGIN_PER_NIC_NS = 2_000_000

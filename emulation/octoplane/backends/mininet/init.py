@@ -14,7 +14,7 @@ from octoplane.backends.mininet.processes import fork
 def main(lifeline: Connection, control: Connection) -> None:
     def keep() -> None:
         # Imported in the child, so that the lifeline is watched from the first moment.
-        from octoplane.backends.mininet.keeper import run_keeper
+        from octoplane.backends.mininet.supervisor import run_keeper
 
         run_keeper(control)
 

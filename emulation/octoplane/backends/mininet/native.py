@@ -8,8 +8,8 @@ from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoplane.backends.base import P, R
+from octoplane.backends.mininet.config import Order
 from octoplane.backends.mininet.network import Network
-from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.processes import fork
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import Remote, pipe, serve_one

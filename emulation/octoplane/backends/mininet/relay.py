@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from octoplane.backends.mininet.clock import SlowClock, slack
+from octoplane.backends.mininet.config import Order
 from octoplane.backends.mininet.network import Network
-from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.processes import in_network_of
 from octoplane.backends.wiring import lay_out
 from octoplane.dataplane.engine.core import Engine, Pace

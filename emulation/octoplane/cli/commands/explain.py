@@ -16,7 +16,7 @@ def explain(directory: Path, psn: int | None, flow: str | None) -> None:
 
     Without --psn, list the packets that were lost or sent again.
     """
-    from octoplane.views.explain import account
+    from octoplane.views.explain import explanation as account
 
     if psn is None:
         for text in account.overview(directory, flow):

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from octoctl.model.errors import InputError
-from octoplane.backends.mininet.entrance import Entrance
+from octoplane.backends.mininet.nsenter import Entrance
 from octoplane.cli import lab_options
 from octoplane.lab.live.client import ask
 

@@ -15,7 +15,7 @@ from octoctl.model.errors import InputError, OctoplaneError
 from octoplane.lab.live.client import Message, ask
 from octoplane.lab.live.views import EV_LEGEND, diagnosis_text, ev_cells, fault_text, verdict
 from octoplane.views.report.headlines import outcome_text
-from octoplane.views.web.story import job_text
+from octoplane.views.web.timeline import job_text
 
 _REFRESH_S = 0.5
 _HISTORY = 24

@@ -12,7 +12,7 @@ from octoctl.fabrics.torus.geometry import Torus, parse_shape
 from octoctl.fabrics.torus.routes import Policy, Routing
 from octoctl.model.fabric import Fabric
 from octoplane.pod.manager import PodManager
-from octoplane.pod.route_keeper import RouteKeeper
+from octoplane.pod.route_manager import RouteKeeper
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_WHOLE, Duration, Rate, Time, Whole, written

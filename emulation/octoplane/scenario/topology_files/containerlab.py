@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from octoctl.model.errors import suggest
 from octoplane.scenario.document import Document, Location
+from octoplane.scenario.topology_files.draft import Sketch, name_of
 from octoplane.scenario.topology_files.hosts import Node
-from octoplane.scenario.topology_files.sketch import Sketch, name_of
 
 # Ends that lie outside the lab.
 _OUTSIDE = ("host", "mgmt-net", "macvlan")

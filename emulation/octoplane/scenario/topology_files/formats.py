@@ -8,8 +8,8 @@ from pathlib import Path
 from octoplane.scenario.document import MOST_BYTES, Document
 from octoplane.scenario.text import read_text
 from octoplane.scenario.topology_files.containerlab import read_containerlab
+from octoplane.scenario.topology_files.draft import Sketch
 from octoplane.scenario.topology_files.node_link import read_node_link
-from octoplane.scenario.topology_files.sketch import Sketch
 
 _READERS: dict[str, Callable[[Document], Sketch]] = {
     "topology": read_containerlab,

@@ -3,8 +3,8 @@
 from typing import Any
 
 from octoplane.scenario.document import Document, Location
+from octoplane.scenario.topology_files.draft import Sketch, name_of, position_of
 from octoplane.scenario.topology_files.hosts import Node
-from octoplane.scenario.topology_files.sketch import Sketch, name_of, position_of
 
 
 def read_node_link(document: Document) -> Sketch:

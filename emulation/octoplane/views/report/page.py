@@ -5,7 +5,7 @@ from typing import Any
 
 from octoplane.records.event_log import read_events
 from octoplane.views.report.headlines import blame, failures, warnings
-from octoplane.views.report.sheets import sheets
+from octoplane.views.report.tables import sheets
 from octoplane.views.web.document import render
 from octoplane.views.web.recording import Recording
 

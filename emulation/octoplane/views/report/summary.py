@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from octoplane.views.report.headlines import blame, failed_flows, failures, warnings
-from octoplane.views.report.sheets import FAILED, VERIFIED, sheets
+from octoplane.views.report.tables import FAILED, VERIFIED, sheets
 
 _MOST_ROWS = 12
 _MOST_FAILED_FLOWS = 4

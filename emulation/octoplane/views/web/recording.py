@@ -5,7 +5,7 @@ from typing import Any
 
 from octoplane.records.event_log import Event
 from octoplane.views.web.frames import Frame, Framer, Json
-from octoplane.views.web.story import Story
+from octoplane.views.web.timeline import Story
 
 LIVE_FRAMES = 120
 _LIVE_LINES = 100

@@ -10,10 +10,10 @@ from octoctl.model.errors import InputError
 from octoplane.folders import folder
 from octoplane.views.explain.frame import HeaderNotCaptured
 from octoplane.views.explain.history import Flow, History, listed
+from octoplane.views.explain.packet_trace import Trips, follow
 from octoplane.views.explain.pcapng import read_capture
 from octoplane.views.explain.replay import CannotReplay, replay
-from octoplane.views.explain.story import Line, Story
-from octoplane.views.explain.trips import Trips, follow
+from octoplane.views.explain.timeline import Line, Story
 
 _MOST_FLOWS = 20
 _MOST_PSNS = 6

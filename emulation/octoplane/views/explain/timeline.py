@@ -8,7 +8,7 @@ from octoctl.model.paths import ev_path, ev_plane
 from octoplane.records.event_log import Event
 from octoplane.views.explain.frame import Frame
 from octoplane.views.explain.history import Flow, History
-from octoplane.views.explain.trips import Trip, Trips
+from octoplane.views.explain.packet_trace import Trip, Trips
 from octoplane.wire import codes, formats
 
 # The log and the capture round one instant differently.

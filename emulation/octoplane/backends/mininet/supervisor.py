@@ -20,9 +20,9 @@ from octoplane.backends.base import Blueprint
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.bmv2 import Bmv2Switches
 from octoplane.backends.mininet.clock import SlowClock
+from octoplane.backends.mininet.config import Order
 from octoplane.backends.mininet.native import NativeSwitches
 from octoplane.backends.mininet.network import Network
-from octoplane.backends.mininet.order import Order
 from octoplane.backends.mininet.processes import fork, join_network_of
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.remote import answer, serve_one
