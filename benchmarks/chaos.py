@@ -60,7 +60,7 @@ def random_scenario(seed: int) -> dict[str, Any]:
 
 
 def _has_path(plan: Plan, src: str, dst: str) -> bool:
-    fabric = plan.blueprint.fabric
+    fabric = plan.lab_config.fabric
     permanent = [outage for outage in plan.outages if outage.for_ps is None and outage.loss == 1]
     dead = {wire.index for outage in permanent for wire in outage.wires}
     # A port that has lost its carrier is not used in either direction.

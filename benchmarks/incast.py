@@ -64,7 +64,7 @@ def run_incast(incast: Incast) -> Outcome:
     packets = math.ceil(incast.size / incast.mtu)
     wire_bytes = incast.size + packets * (DATA_OVERHEAD_BYTES + WIRE_OVERHEAD_BYTES)
     ideal_ps = 8 * incast.senders * wire_bytes * SECOND / (incast.planes * incast.rate_gbps * 1e9)
-    ideal_ps += plan.blueprint.fabric.longest_round_trip_ps(incast.mtu + DATA_OVERHEAD_BYTES)
+    ideal_ps += plan.lab_config.fabric.longest_round_trip_ps(incast.mtu + DATA_OVERHEAD_BYTES)
     ratio = result["finish_us"] * US / ideal_ps if result["ok"] else math.inf
     return Outcome(ratio, result["counters"])
 

@@ -17,14 +17,14 @@ import click
 
 from octoplane.cli import options
 from octoplane.lab.live.client import Message, ask
-from octoplane.lab.live.journal import MOST_FILE_BYTES
+from octoplane.lab.live.journal import MAX_FILE_BYTES
 
 _OCTOPLANE = [sys.executable, "-m", "octoplane"]
 _MIB = 1 << 20
-_MOST_GROWTH = 0.03
-_MOST_DISK_BYTES = 2 * MOST_FILE_BYTES + _MIB
+_MAX_GROWTH = 0.03
+_MAX_DISK_BYTES = 2 * MAX_FILE_BYTES + _MIB
 # Each fault stays within one plane, so with this many standing the NICs are never partitioned.
-_MOST_STANDING = 3
+_MAX_STANDING = 3
 _TICK_S = 1.0
 
 
@@ -62,10 +62,10 @@ def _soak(name: str, out: Path, seconds: float, rng: random.Random) -> bool:
     memory, disk, faults = [], [0], 0
     while time.monotonic() < started_s + seconds:
         status = ask(name, "status")
-        if len(status["faults"]) < _MOST_STANDING and rng.random() < 0.6:
+        if len(status["faults"]) < _MAX_STANDING and rng.random() < 0.6:
             ask(name, "fault", fault=_random_fault(rng, names, len(status["plane_bytes"])))
             faults += 1
-        elif len(status["faults"]) >= _MOST_STANDING:
+        elif len(status["faults"]) >= _MAX_STANDING:
             ask(name, "repair", all=True)
         memory.append(_memory_bytes(status["pid"]))
         with suppress(FileNotFoundError):  # The log is being rotated.
@@ -79,9 +79,9 @@ def _soak(name: str, out: Path, seconds: float, rng: random.Random) -> bool:
         f"{status['bytes_verified'] / _MIB:,.0f} MiB verified in {status['rounds']} rounds, "
         f"{status['flows_failed']} transfers failed": status["ok"] and status["rounds"] > 0,
         f"memory {warm / _MIB:.1f} MiB in the second quarter, {last / _MIB:.1f} MiB in the last": (
-            last <= warm * (1 + _MOST_GROWTH)
+            last <= warm * (1 + _MAX_GROWTH)
         ),
-        f"disk at most {max(disk) / _MIB:.1f} MiB": max(disk) <= _MOST_DISK_BYTES,
+        f"disk at most {max(disk) / _MIB:.1f} MiB": max(disk) <= _MAX_DISK_BYTES,
     }
     click.echo(f"{faults} faults in {status['t_us']:,.0f} µs of fabric time")
     for finding, held in checks.items():

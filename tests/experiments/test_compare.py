@@ -47,7 +47,7 @@ def test_faults_follow_roce_to_its_one_plane(scenario):
     (mrc, mrc_plan), (roce, roce_plan) = plans(scenario(faults=faults))
     assert (mrc.notes, len(mrc_plan.outages)) == ((), 3)
     assert [o.target for o in roce_plan.outages] == ["p0-t0-0 - p0-t1-1", "every NIC link"]
-    assert [wire.rate_bps for wire in roce_plan.blueprint.fabric.ports("nic0")] == [800 * 10**9]
+    assert [wire.rate_bps for wire in roce_plan.lab_config.fabric.ports("nic0")] == [800 * 10**9]
     assert "moves from p5-t0-0 - p5-t1-1" in roce.notes[1]
     assert "plane_down is LEFT OUT" in roce.notes[2]
 

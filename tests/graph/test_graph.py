@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from octoctl.fabrics.clos.builder import Clos
-from octoctl.fabrics.graph.builder import MOST_HOPS, Link, build_graph
+from octoctl.fabrics.graph.builder import MAX_HOPS, Link, build_graph
 from octoctl.model.errors import InputError
 from octoctl.model.paths import MAX_PATHS_PER_PLANE
 from octoplane.scenario.fabrics.graph import GraphSpec
@@ -126,10 +126,10 @@ def test_extra_hops_survive_the_loss_of_the_only_shortest_path(tmp_path):
 
 
 def test_the_longest_path_allowed_carries_packets(tmp_path):
-    fabric = {"kind": "graph", "file": str(saved(nx.path_graph(MOST_HOPS + 1), tmp_path))}
-    assert run(fabric=fabric, workload=[write("8KiB", 0, MOST_HOPS)])["ok"]
+    fabric = {"kind": "graph", "file": str(saved(nx.path_graph(MAX_HOPS + 1), tmp_path))}
+    assert run(fabric=fabric, workload=[write("8KiB", 0, MAX_HOPS)])["ok"]
     with pytest.raises(InputError, match="could cross 201 links"):
-        read(saved(nx.path_graph(MOST_HOPS + 2), tmp_path))
+        read(saved(nx.path_graph(MAX_HOPS + 2), tmp_path))
 
 
 def test_hosts_are_found_by_pattern_role_or_name(tmp_path):

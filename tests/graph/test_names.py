@@ -165,7 +165,7 @@ def test_a_multigraphs_links_are_named_by_their_keys(tmp_path):
 @pytest.mark.parametrize("kind", ["rail", "ocs_bcube", "clos"])
 def test_every_link_of_a_built_in_fabric_has_a_name_of_its_own(kind):
     document = open_scenario({"fabric": kind})
-    fabric = make_plan(document, needs_workload=False).blueprint.fabric
+    fabric = make_plan(document, needs_workload=False).lab_config.fabric
     for index, ends in link_names(fabric).items():
         assert wires_named(fabric, *ends) == [fabric.wires[index]]
 

@@ -14,7 +14,7 @@ from octoplane.lab.live.traffic import Traffic
 from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.nic.queue_pair import Sender
 from octoplane.scenario.plan import make_plan, open_scenario
-from octoplane.views.web.timeline import Story
+from octoplane.views.web.timeline import Timeline
 from tests.support import write
 
 FABRIC = {"planes": 1, "t0": 2, "t1": 2, "nics_per_t0": 1}
@@ -88,7 +88,7 @@ def test_a_standing_faults_outcome_follows_what_happens():
 
 
 def test_the_page_tells_of_a_stall_while_it_lasts_and_then_of_its_length():
-    story = Story(1000, rolling=True)
+    story = Timeline(1000, rolling=True)
     with looping(workload=[write("256KiB", dst="nic1")]) as (runtime, _, faults, rounds):
         runtime.log.listeners.append(story.add)
         OutcomeWatch(runtime)

@@ -23,9 +23,9 @@ def test_every_bundled_scenario_is_in_an_experiment():
 @pytest.mark.parametrize("name", ["all-reduce", "all-to-all", "incast", "permutation"])
 def test_roce_gets_the_same_bandwidth_as_mrc(name):
     plans = [make_plan(trial.document()) for trial in EXPERIMENTS[name].trials.values()]
-    assert {plan.blueprint.transport.name for plan in plans} == {"mrc", "roce"}
+    assert {plan.lab_config.transport.name for plan in plans} == {"mrc", "roce"}
     for plan in plans:
-        assert sum(wire.rate_bps for wire in plan.blueprint.fabric.ports("nic0")) == 400e9
+        assert sum(wire.rate_bps for wire in plan.lab_config.fabric.ports("nic0")) == 400e9
 
 
 def test_goodput_comes_from_the_bytes_placed():

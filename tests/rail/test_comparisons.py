@@ -35,7 +35,7 @@ def test_the_rivals_differ_only_in_their_fabric():
     plans = [make_plan(open_scenario(f"rivals/{name}")) for name in ("clos", "rail", "torus")]
     for plan in plans:
         assert plan.scenario.workload == plans[0].scenario.workload
-        assert len(plan.blueprint.fabric.nics) == 16
+        assert len(plan.lab_config.fabric.nics) == 16
     faults = {
         (outage.kind, outage.at_ps, outage.for_ps) for plan in plans for outage in plan.outages
     }

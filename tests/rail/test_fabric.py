@@ -24,7 +24,7 @@ def build(tree):
 
 def planned(**keys):
     scenario = open_scenario({"fabric": {"kind": "rail", **keys}})
-    return make_plan(scenario, needs_workload=False).blueprint.fabric
+    return make_plan(scenario, needs_workload=False).lab_config.fabric
 
 
 def routes(fabric, src, dst):

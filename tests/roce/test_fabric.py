@@ -161,7 +161,7 @@ def test_bmv2_refuses_pfc_with_the_reason_and_auto_passes_over_it():
     scenario = {"transport": roce(pfc=True), "workload": [write("1KiB")]}
     with pytest.raises(InputError, match="BMv2 cannot pause a queue"):
         run(scenario, "bmv2")
-    assert choose_backend("auto", make_plan(open_scenario(scenario)).blueprint).name != "bmv2"
+    assert choose_backend("auto", make_plan(open_scenario(scenario)).lab_config).name != "bmv2"
 
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")

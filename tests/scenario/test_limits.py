@@ -4,7 +4,7 @@ import pytest
 
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
-from octoplane.scenario.document import MOST_VALUES, Document
+from octoplane.scenario.document import MAX_VALUES, Document
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import run, write
 
@@ -90,14 +90,14 @@ def test_the_jobs_of_a_pod_share_the_limit_on_flows():
 
 
 def test_faults_share_a_limit_on_their_links(monkeypatch):
-    monkeypatch.setattr("octoplane.scenario.plan.MOST_FAULTED_LINKS", 20)
+    monkeypatch.setattr("octoplane.scenario.plan.MAX_FAULTED_LINKS", 20)
     with pytest.raises(InputError, match="24 links under faults"):
         plan(faults=[{"kind": "plane_down", "plane": 0}] * 3)
 
 
 def test_a_document_with_too_many_values_is_refused(tmp_path):
     with pytest.raises(InputError, match="more than 1,000,000 keys and values"):
-        Document("[" + "1," * (MOST_VALUES - 1) + "]", "long", tmp_path)
+        Document("[" + "1," * (MAX_VALUES - 1) + "]", "long", tmp_path)
 
 
 def test_the_largest_benchmark_is_within_the_limits():
@@ -115,7 +115,7 @@ def test_the_largest_benchmark_is_within_the_limits():
 )
 def test_parts_are_counted_as_they_are_built(fabric):
     made = plan(fabric=fabric)
-    built = made.blueprint.fabric
+    built = made.lab_config.fabric
     assert made.scenario.fabric.parts() == (len(built.nics), len(built.switches))
 
 

@@ -14,7 +14,7 @@ def torus(shape="2x2x4", **more):
 
 
 def built(**keys):
-    return make_plan(open_scenario({"workload": [write()], **keys})).blueprint.fabric
+    return make_plan(open_scenario({"workload": [write()], **keys})).lab_config.fabric
 
 
 @pytest.mark.parametrize(

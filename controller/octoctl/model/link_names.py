@@ -11,7 +11,7 @@ from octoctl.model.fabric import Fabric, Wire
 
 # The attribute of a node that maps its port numbers to their names.
 PORT_NAMES = "port_names"
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def wires_named(fabric: Fabric, a: str, b: str) -> list[Wire]:
@@ -24,7 +24,7 @@ def wires_named(fabric: Fabric, a: str, b: str) -> list[Wire]:
         names = _port_names(fabric, wires, at_source=is_near)
         if (port := port.strip().lower()) not in names.values():
             known = [f"{node}:{name}" for name in names.values()]
-            listed = ", ".join(known[:_MOST_LISTED]) + ", ..." * (len(known) > _MOST_LISTED)
+            listed = ", ".join(known[:_MAX_LISTED]) + ", ..." * (len(known) > _MAX_LISTED)
             raise InputError(f"no link joins {node}:{port} and {other}; choose from {listed}")
         chosen = [wire for wire in chosen if names[wire.index] == port]
     if not chosen:

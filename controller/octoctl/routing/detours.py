@@ -8,8 +8,8 @@ from itertools import chain, islice
 from octoctl.routing.mesh import Hop, Mesh
 
 # The search can take time exponential in the extra hops.
-MOST_EXTRA_HOPS = 4
-MOST_PATHS = 128
+MAX_EXTRA_HOPS = 4
+MAX_PATHS = 128
 
 _Path = tuple[Hop, ...]
 
@@ -35,7 +35,7 @@ class DetourMesh(Mesh):
                 self._of_length(least + extra, (src,), dst) for extra in range(self._extra_hops + 1)
             )
             self._found[src, dst] = sorted(
-                islice(found, MOST_PATHS), key=lambda path: sum(hop.delay_ps for hop in path)
+                islice(found, MAX_PATHS), key=lambda path: sum(hop.delay_ps for hop in path)
             )
         return self._found[src, dst]
 

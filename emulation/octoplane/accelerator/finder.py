@@ -14,8 +14,8 @@ from octoplane.cache import cache_directory
 # Left out: what users subclass (`mrc.ev_policy`, `mrc.congestion`), and plain records.
 _HOT = {
     "backends": "deadlines virtual",
-    "engine": "batch",
-    "mrc": "backlog capacity endpoint ev ev_set nscc peer placement probes queue_pair requester "
+    "dataplane.engine": "batch",
+    "transports.mrc": "backlog capacity endpoint ev ev_set nscc peer placement probes queue_pair requester "
     "responder reverse rotation round_trip sack scoreboard send_queue timers",
     "nic": "counters memory nic port queue_pair",
     "wire": "codes formats icrc packet path_header",
@@ -37,8 +37,8 @@ def build_directory() -> Path:
     import octoctl
 
     own, controller = Path(__file__).parents[1], Path(octoctl.__file__).parent
-    sources = [Path(__file__), controller / "units.py", controller / "topology" / "survey.py"]
-    for folder in (*(own / folder for folder in _HOT), controller / "routing"):
+    sources = [Path(__file__), controller / "model" / "units.py", controller / "model" / "paths.py"]
+    for folder in (*(own / folder.replace(".", "/") for folder in _HOT), controller / "routing"):
         sources += sorted(folder.glob("*.py"))
     digest = hashlib.sha256(EXTENSION_SUFFIXES[0].encode())
     for source in sources:

@@ -21,7 +21,7 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class LabConfig:
     """All that it takes to bring a fabric up."""
 
     fabric: Fabric
@@ -65,8 +65,8 @@ class Backend(ABC):
     name: str
     slowdown: float | None = None
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
+    def __init__(self, lab_config: LabConfig) -> None:
+        self.lab_config = lab_config
         # Completions and notes gather here, for the caller to take.
         self.outputs = Outputs()
 
@@ -125,11 +125,11 @@ class Backend(ABC):
         self.cables(Engine.restore, outage)
 
     def rewire(self, ends: Mapping[int, End]) -> None:
-        fabric = self.blueprint.fabric
+        fabric = self.lab_config.fabric
         for index, end in ends.items():
             fabric.rewire(index, end)
         wires = [fabric.wires[index] for index in ends]
         self.cables(Engine.rewire, [(wire, fabric.reverse(wire).index) for wire in wires])
 
     def set_carrier(self, nic: str, port: int, up: bool) -> None:
-        self.call(self.blueprint.fabric.nic_number(nic), Nic.set_carrier, port, up)
+        self.call(self.lab_config.fabric.nic_number(nic), Nic.set_carrier, port, up)

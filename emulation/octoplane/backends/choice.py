@@ -4,7 +4,7 @@ import shutil
 from typing import NamedTuple
 
 from octoctl.model.errors import InputError, suggest
-from octoplane.backends.base import Backend, Blueprint
+from octoplane.backends.base import Backend, LabConfig
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.client import MininetBackend
@@ -13,8 +13,8 @@ from octoplane.dataplane.engine.build import find_compiler
 
 BACKENDS = ("bmv2", "native", "virtual")
 # On Mininet every NIC is a process, as is every BMv2 switch, and every port has two interfaces.
-_MOST_NICS = 256
-_MOST_SWITCHES = {"bmv2": 256, "native": 1024}
+_MAX_NICS = 256
+_MAX_SWITCHES = {"bmv2": 256, "native": 1024}
 
 
 class Choice(NamedTuple):
@@ -26,18 +26,18 @@ def can_pause(backend: str) -> bool:
     return backend != "bmv2"
 
 
-def _misfit(backend: str, *blueprints: Blueprint) -> str | None:
-    needs_pause = any(blueprint.pause and blueprint.pause.required for blueprint in blueprints)
+def _misfit(backend: str, *lab_configs: LabConfig) -> str | None:
+    needs_pause = any(lab_config.pause and lab_config.pause.required for lab_config in lab_configs)
     if needs_pause and not can_pause(backend):
         return (
             "BMv2 cannot pause a queue, so it has no PFC; "
             "use the native or virtual back end, or leave out `pfc: true`"
         )
-    most_switches = _MOST_SWITCHES.get(backend)
-    for fabric in (blueprint.fabric for blueprint in blueprints if most_switches):
-        if len(fabric.nics) > _MOST_NICS or len(fabric.switches) > _MOST_SWITCHES[backend]:
+    most_switches = _MAX_SWITCHES.get(backend)
+    for fabric in (lab_config.fabric for lab_config in lab_configs if most_switches):
+        if len(fabric.nics) > _MAX_NICS or len(fabric.switches) > _MAX_SWITCHES[backend]:
             return (
-                f"it takes up to {_MOST_NICS} NICs and {most_switches:,} switches, and this fabric "
+                f"it takes up to {_MAX_NICS} NICs and {most_switches:,} switches, and this fabric "
                 f"has {len(fabric.nics):,} and {len(fabric.switches):,}; use the virtual back end"
             )
     return None
@@ -65,17 +65,17 @@ def obstacle(backend: str) -> str | None:
     return seal.obstacle()
 
 
-def choose_backend(wanted: str, *blueprints: Blueprint) -> Choice:
-    """Only a back end that can run all the blueprints will do."""
+def choose_backend(wanted: str, *lab_configs: LabConfig) -> Choice:
+    """Only a back end that can run all the lab_configs will do."""
     if wanted != "auto":
         if wanted not in BACKENDS:
             raise InputError(f"no back end named {wanted}{suggest(wanted, ('auto', *BACKENDS))}")
-        if why := _misfit(wanted, *blueprints) or obstacle(wanted):
+        if why := _misfit(wanted, *lab_configs) or obstacle(wanted):
             raise InputError(f"the {wanted} back end cannot run: {why}")
         return Choice(wanted, "as asked")
     reason = "BMv2 is installed"
     for name in BACKENDS:
-        why = _misfit(name, *blueprints) or obstacle(name)
+        why = _misfit(name, *lab_configs) or obstacle(name)
         if why is None:
             return Choice(name, reason)
         reason = f"{name} cannot run: {why}"
@@ -84,16 +84,16 @@ def choose_backend(wanted: str, *blueprints: Blueprint) -> Choice:
 
 def open_backend(
     name: str,
-    blueprint: Blueprint,
+    lab_config: LabConfig,
     *,
     senders: int,
     slowdown: float | None = None,
     capture_fd: int | None = None,
 ) -> Backend:
     """`senders`, the most NICs that send at once, sets the default slowdown."""
-    if why := _misfit(name, blueprint):
+    if why := _misfit(name, lab_config):
         raise InputError(f"the {name} back end cannot run: {why}")
     if name == "virtual":
-        return VirtualBackend(blueprint, capture_fd)
-    slowdown = slowdown or default_slowdown(name, blueprint, senders)
-    return MininetBackend(name, blueprint, slowdown, capture_fd)
+        return VirtualBackend(lab_config, capture_fd)
+    slowdown = slowdown or default_slowdown(name, lab_config, senders)
+    return MininetBackend(name, lab_config, slowdown, capture_fd)

@@ -13,7 +13,7 @@ from octoctl.model.errors import InputError
 from octoctl.model.units import NEVER
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.backends.base import Backend, HostReport, LabConfig, P, R
 from octoplane.backends.deadlines import Deadlines
 from octoplane.backends.wiring import lay_out
 from octoplane.dataplane.engine.batch import BATCH_FRAMES, Inbox
@@ -26,17 +26,17 @@ from octoplane.nic.port import Port
 class VirtualBackend(Backend):
     name = "virtual"
 
-    def __init__(self, blueprint: Blueprint, capture_fd: int | None = None) -> None:
-        super().__init__(blueprint)
-        fabric = blueprint.fabric
-        self._pipeline = pipeline_for(blueprint.program.bmv2_json)
-        self._engine = engine = Engine(blueprint.seed, capture_fd)
+    def __init__(self, lab_config: LabConfig, capture_fd: int | None = None) -> None:
+        super().__init__(lab_config)
+        fabric = lab_config.fabric
+        self._pipeline = pipeline_for(lab_config.program.bmv2_json)
+        self._engine = engine = Engine(lab_config.seed, capture_fd)
         self._devices = {switch: Device(engine) for switch in fabric.switches}
-        lay_out(engine, blueprint, self._devices)
+        lay_out(engine, lab_config, self._devices)
         for switch in fabric.switches:
             self._program(switch)
         self._nics = [
-            blueprint.make_nic(number, [wire.index for wire in fabric.ports(name)], self.outputs)
+            lab_config.make_nic(number, [wire.index for wire in fabric.ports(name)], self.outputs)
             for number, name in enumerate(fabric.nics)
         ]
         self._ports: list[Port | None] = [None] * len(fabric.wires)
@@ -84,7 +84,7 @@ class VirtualBackend(Backend):
 
     def switch_counters(self, switch: str) -> SwitchCounters:
         self._run_engine()
-        ports = len(self.blueprint.fabric.ports(switch))
+        ports = len(self.lab_config.fabric.ports(switch))
         return SwitchCounters.read(self._devices[switch].read_counter, ports)
 
     def restart_switch(self, switch: str) -> None:
@@ -112,7 +112,7 @@ class VirtualBackend(Backend):
 
     def _program(self, switch: str) -> None:
         self._devices[switch].load(self._pipeline)
-        self._write(switch, self.blueprint.entries(switch), "INSERT")
+        self._write(switch, self.lab_config.entries(switch), "INSERT")
 
     def _write(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
         for entry in entries:

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.switch.device import Device
 
 
 def lay_out(
     engine: Engine,
-    blueprint: Blueprint,
+    lab_config: LabConfig,
     devices: Mapping[str, Device],
     ifindices: Sequence[int] = (),
 ) -> None:
     """A port has the number of the wire that leaves it, by which `ifindices` are listed too."""
-    fabric, pause = blueprint.fabric, blueprint.pause
+    fabric, pause = lab_config.fabric, lab_config.pause
     for wire in fabric.wires:
         device = devices.get(wire.src.node)
         engine.add_port(

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from octoplane.records.event_log import Event, Listener
 
-_MOST_ANNOUNCED = 12
+_MAX_ANNOUNCED = 12
 
 
 @contextmanager
@@ -38,12 +38,12 @@ def showing_progress(console: Console, total_bytes: int) -> Iterator[Listener]:
             elif kind == "sample":
                 placed = sum(event["plane_bytes"])
                 progress.update(task, description=when, total=total_bytes, completed=placed)
-            elif kind == "fault" and len(announced) < _MOST_ANNOUNCED:
+            elif kind == "fault" and len(announced) < _MAX_ANNOUNCED:
                 announced[event["outage"]] = f"{event['kind']} {event['target']}"
                 console.print(f"{when}  fault   {announced[event['outage']]}", style="red")
             elif kind == "repair" and event["outage"] in announced:
                 console.print(f"{when}  repair  {announced[event['outage']]}", style="cyan")
-            elif kind == "job" and next(job_events) < 2 * _MOST_ANNOUNCED:
+            elif kind == "job" and next(job_events) < 2 * _MAX_ANNOUNCED:
                 cubes = f" on cubes {event['cubes']}" if event["cubes"] else ""
                 cause = f": {event['cause']}" if event["cause"] else ""
                 state = event["state"].replace("_", " ")

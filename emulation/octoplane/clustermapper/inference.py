@@ -19,7 +19,7 @@ _TO_ACCUSE = math.log(1_000)
 _TO_ACQUIT = math.log(1_000)
 _TO_CLEAR = math.log(1_000_000)
 _UNEXPLAINED_LOSS = math.log(1e-6)
-_LEAST_LOSSES = 3
+_MIN_LOSSES = 3
 # Losses that never led to an accusation are forgotten after this many clean reports.
 _PATIENCE = 200
 
@@ -127,7 +127,7 @@ class Inference:
             # A switch is accused only if all of it fails.
             witnesses = len(loops) if len(element) == 1 else len(loops) / 2
             if (
-                (tally := self._total(loops)).lost >= _LEAST_LOSSES
+                (tally := self._total(loops)).lost >= _MIN_LOSSES
                 and len(loops & lossy) >= witnesses
                 and all(scores[element] - scores[rival] >= _TO_ACCUSE for rival in rivals)
             ):

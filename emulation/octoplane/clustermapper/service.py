@@ -38,7 +38,7 @@ class Clustermapper(Service):
         self._fast_forward = FastForward(runtime, self._inference, crossed)
         first = fabric.nics[0]
         round_trip_ps = fabric.longest_round_trip_ps(
-            runtime.backend.blueprint.transport.frame_bytes
+            runtime.backend.lab_config.transport.frame_bytes
         )
         busy_ps = max(
             count * serialisation_ps(_PROBE_BYTES, wire.rate_bps)

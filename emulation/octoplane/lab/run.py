@@ -55,7 +55,7 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
                 capture_fd = stack.enter_context((directory / folder.CAPTURE).open("wb")).fileno()
         backend = open_backend(
             options.backend,
-            plan.blueprint,
+            plan.lab_config,
             senders=plan.senders,
             slowdown=options.slowdown,
             capture_fd=capture_fd,
@@ -67,7 +67,7 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
             version=event_log.FORMAT_VERSION,
             backend=backend.name,
             slowdown=backend.slowdown,
-            seed=plan.blueprint.seed,
+            seed=plan.lab_config.seed,
         )
         log.flush()
         runtime = Runtime(backend, log)

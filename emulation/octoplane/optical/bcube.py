@@ -28,7 +28,7 @@ from octoplane.scenario.limits import require_at_most
 StrategyName = Literal["one_shot", "real_time", "pre_planned"]
 
 # Planning takes time in the square of this.
-_MOST_PLANNED_ROUNDS = 10_000
+_MAX_PLANNED_ROUNDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class BCubeController(OpticalController):
             if self._strategy.name == "one_shot":
                 self._planned = dict(steering.one_shot(operations).segments)
             else:
-                require_at_most(len(operations), _MOST_PLANNED_ROUNDS, "rounds to pre-plan")
+                require_at_most(len(operations), _MAX_PLANNED_ROUNDS, "rounds to pre-plan")
                 self._planned = dict(steering.pre_planned(operations).segments)
         self._wiring = self._wiring_for(self._planned[0])
         self._runtime.rewire(self._ends(self._wiring, Wiring(cube.router, {})))

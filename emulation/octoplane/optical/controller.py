@@ -27,7 +27,7 @@ class OpticalController(Service):
         self._predicted_ps = 0
 
     def prepare(self, runtime: Runtime) -> None:
-        transport = runtime.backend.blueprint.transport
+        transport = runtime.backend.lab_config.transport
         if not isinstance(transport, MrcTransport):
             raise InputError(f"{runtime.fabric.kind} steers by MRC's denylist; use transport: mrc")
         self._runtime = runtime

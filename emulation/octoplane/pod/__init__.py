@@ -1,5 +1,5 @@
 """The controller of a torus or a pod while it runs.
 
-The `RouteKeeper` loads routes round whatever is dead. The `PodManager` gives each job a slice
+The `RouteManager` loads routes round whatever is dead. The `PodManager` gives each job a slice
 of healthy cubes, and a new one when a host fails. A `SliceJob` is the traffic.
 """

@@ -13,7 +13,7 @@ from octoctl.fabrics.torus.health import Severity, Symptom, symptoms
 from octoctl.model.errors import InputError, LabError
 from octoctl.model.outage import Outage
 from octoctl.model.units import microseconds
-from octoplane.pod.route_manager import RouteKeeper, active_faults, is_source_routed
+from octoplane.pod.route_manager import RouteManager, active_faults, is_source_routed
 from octoplane.pod.tenancy import Tenancy
 from octoplane.runtime.outcomes.record import Wait
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
@@ -43,7 +43,7 @@ class PodManager(Service):
         self._pod = fabric.pod
         self._switching_ps = switching_ps
         self._delay_ps = delay_ps
-        self._routes = RouteKeeper(fabric, delay_ps)
+        self._routes = RouteManager(fabric, delay_ps)
         self._numbers: dict[Job, int] = {}
         self._waiting: list[Job] = []
         self._placed: dict[Job, Tenancy] = {}

@@ -18,8 +18,8 @@ from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Flow
 
 # The load and the deadlock check visit every pair.
-_MOST_CHECKED_CHIPS = 256
-_MOST_PRECOMPUTED = 8
+_MAX_CHECKED_CHIPS = 256
+_MAX_PRECOMPUTED = 8
 
 
 def active_faults(runtime: Runtime) -> list[Outage]:
@@ -32,10 +32,10 @@ def active_faults(runtime: Runtime) -> list[Outage]:
 
 def is_source_routed(runtime: Runtime) -> bool:
     """RoCE follows the switches' ECMP tables instead, which converge by themselves."""
-    return isinstance(runtime.backend.blueprint.transport, MrcTransport)
+    return isinstance(runtime.backend.lab_config.transport, MrcTransport)
 
 
-class RouteKeeper(Service):
+class RouteManager(Service):
     """`delay_ps` passes between a link's death or repair and the loading of new routes."""
 
     def __init__(self, fabric: CubeFabric, delay_ps: int) -> None:
@@ -55,7 +55,7 @@ class RouteKeeper(Service):
 
         def precompute() -> None:
             # Before the clock starts, since Mininet's does not wait for the optimiser.
-            for scheduled in runtime.outages[:_MOST_PRECOMPUTED]:
+            for scheduled in runtime.outages[:_MAX_PRECOMPUTED]:
                 for each in self._loaded:
                     self._plan(each, [scheduled.outage])
 
@@ -107,7 +107,7 @@ def _describe(of: Slice, routes: Routes) -> dict[str, Any]:
 
 
 def _check(routes: Routes) -> dict[str, Any]:
-    if routes.torus.chips > _MOST_CHECKED_CHIPS:
+    if routes.torus.chips > _MAX_CHECKED_CHIPS:
         return {}
     chips = routes.torus.chips
     return {

@@ -25,7 +25,7 @@ class Tenancy:
     def when_quiet(self, action: Callable[[], None]) -> None:
         """Once the last probes and their answers have had time to arrive."""
         runtime = self._runtime
-        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        frame_bytes = runtime.backend.lab_config.transport.frame_bytes
         self.at(runtime.now_ps + runtime.fabric.longest_round_trip_ps(frame_bytes), action)
 
     def exchange(

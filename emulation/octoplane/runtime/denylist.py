@@ -33,7 +33,7 @@ class Denylist:
     ) -> None:
         """The caller keeps `channels` up to date. `on_change` hears whose EVs have changed."""
         self._backend = backend
-        self._fabric = backend.blueprint.fabric
+        self._fabric = backend.lab_config.fabric
         self._channels = channels
         self._on_change = on_change
         self._evs: dict[Owner, dict[Pair, frozenset[int]]] = {owner: {} for owner in Owner}

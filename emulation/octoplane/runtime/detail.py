@@ -14,7 +14,7 @@ from octoplane.transports.mrc.ev import EvState
 
 T = TypeVar("T", bound=Hashable)
 
-MOST_QPS = 32
+MAX_QPS = 32
 # Samples give what has changed. Now and then they give all, since a log may lose its start.
 _REPEAT_EVERY = 100
 _PORT_COUNTERS = ("rx", "tx", "queued", "marked", "trimmed")
@@ -133,7 +133,7 @@ class Detail:
 
     def _read_evs(self, budget_ps: int) -> list[dict[str, Any]]:
         runtime, names = self._runtime, self._runtime.fabric.nics
-        self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MOST_QPS:]}
+        self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MAX_QPS:]}
         found = []
 
         def read(channel: Channel) -> None:

@@ -26,7 +26,7 @@ class RateCaps(Service):
     """A QP may have only so many packets in flight, and on a long path those do not fill it."""
 
     def prepare(self, runtime: Runtime) -> None:
-        transport = runtime.backend.blueprint.transport
+        transport = runtime.backend.lab_config.transport
         assert isinstance(transport, MrcTransport)
         self._runtime = runtime
         self._options = options = transport.options

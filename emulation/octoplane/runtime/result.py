@@ -32,14 +32,14 @@ def build_result(
     finishes = [flow.finish_ps for flow in flows if flow.finish_ps is not None]
     drops = backend.switch_drops()
     host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
-    round_trip_ps = fabric.longest_round_trip_ps(backend.blueprint.transport.frame_bytes)
+    round_trip_ps = fabric.longest_round_trip_ps(backend.lab_config.transport.frame_bytes)
     result: Result = {
         "version": FORMAT_VERSION,
         "ok": all(flow.verified for flow in flows),
         "backend": backend.name,
         "slowdown": backend.slowdown,
-        "seed": backend.blueprint.seed,
-        "transport": backend.blueprint.transport.name,
+        "seed": backend.lab_config.seed,
+        "transport": backend.lab_config.transport.name,
         "fabric": {
             "kind": fabric.kind,
             "planes": fabric.planes,

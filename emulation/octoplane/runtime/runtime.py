@@ -55,9 +55,9 @@ class Runtime:
 
     def __init__(self, backend: Backend, log: EventLog) -> None:
         self.backend = backend
-        self.fabric = backend.blueprint.fabric
+        self.fabric = backend.lab_config.fabric
         self.log = log
-        self.rng = random.Random(backend.blueprint.seed)
+        self.rng = random.Random(backend.lab_config.seed)
         self.outages: list[ScheduledOutage] = []
         self.channels: list[Channel] = []
         # The longest that a timer or a completion has had to wait for this process.
@@ -142,7 +142,7 @@ class Runtime:
     def survey(self, src: int, dst: int) -> Survey:
         surveys = self._surveys
         if (src, dst) not in surveys:
-            names, frame_bytes = self.fabric.nics, self.backend.blueprint.transport.frame_bytes
+            names, frame_bytes = self.fabric.nics, self.backend.lab_config.transport.frame_bytes
             surveys[src, dst] = survey_paths(self.fabric, names[src], names[dst], frame_bytes)
         return surveys[src, dst]
 
@@ -171,7 +171,7 @@ class Runtime:
             )  # fmt: skip
             self._connections[end] = connection
             self.backend.call(
-                end.src, nic_calls.create_qp, self.backend.blueprint.transport, connection
+                end.src, nic_calls.create_qp, self.backend.lab_config.transport, connection
             )
         self.channels.append(channel)
         names = self.fabric.nics

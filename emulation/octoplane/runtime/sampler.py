@@ -15,15 +15,15 @@ from octoplane.runtime.runtime import Runtime
 _SAMPLES_SO_FAR = 200
 # After this many samples in which no data has moved, the interval doubles until some can again.
 _IDLE_SAMPLES = 8
-_MOST_DOUBLINGS = 4
+_MAX_DOUBLINGS = 4
 # Past this many wires a picture is a blur, and the detail would swamp the log.
-MOST_DETAILED_WIRES = 2048
+MAX_DETAILED_WIRES = 2048
 # A larger fabric is read in detail less often, so that its log grows no faster.
 _WIRES_PER_SAMPLE = 512
 # Switches, and then QPs, are read for at most this share of a round trip.
 _READING_SHARE = 1 / 20
 # On Mininet a sample takes milliseconds, and must leave the processors to the NICs.
-_LEAST_WALL_PS = 50 * MS
+_MIN_WALL_PS = 50 * MS
 _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 
 
@@ -46,14 +46,14 @@ class Sampler:
     ) -> None:
         self._runtime = runtime
         self._steady = steady
-        fabric, transport = runtime.fabric, runtime.backend.blueprint.transport
+        fabric, transport = runtime.fabric, runtime.backend.lab_config.transport
         round_trip_ps = fabric.longest_round_trip_ps(transport.frame_bytes)
         self._interval_ps = max(NS, int(float(f"{round_trip_ps // 2:.0e}")))
         if slowdown := runtime.backend.slowdown:
-            self._interval_ps *= math.ceil(_LEAST_WALL_PS / slowdown / self._interval_ps)
+            self._interval_ps *= math.ceil(_MIN_WALL_PS / slowdown / self._interval_ps)
         self._budget_ps = int(round_trip_ps * _READING_SHARE)
         if detailed is None:
-            detailed = bool(runtime.log.listeners) and len(fabric.wires) <= MOST_DETAILED_WIRES
+            detailed = bool(runtime.log.listeners) and len(fabric.wires) <= MAX_DETAILED_WIRES
         self._detail = Detail(runtime) if detailed else None
         self._detail_every = math.ceil(len(fabric.wires) / _WIRES_PER_SAMPLE)
         self._ticks = 0
@@ -119,6 +119,6 @@ class Sampler:
             interval_ps *= max(1, now_ps // _SAMPLES_SO_FAR // interval_ps)
         due_ps = now_ps + interval_ps
         if not self._steady and (doublings := self._idle_samples - _IDLE_SAMPLES) > 0:
-            idle_ps = now_ps + (interval_ps << min(doublings, _MOST_DOUBLINGS))
+            idle_ps = now_ps + (interval_ps << min(doublings, _MAX_DOUBLINGS))
             due_ps = max(due_ps, min(idle_ps, runtime.idle_until_ps()))
         runtime.at(due_ps - due_ps % self._interval_ps, self._tick, observes=True)

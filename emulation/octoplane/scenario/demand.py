@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from octoctl.fabrics.optical.matching import Matrix
-from octoctl.fabrics.optical.schedulers import MOST_PORTS
+from octoctl.fabrics.optical.schedulers import MAX_PORTS
 from octoctl.model.errors import InputError
 from octoplane.scenario.quantities import parse_bytes
 from octoplane.scenario.text import read_text
 
-_MOST_FILE_BYTES = 32 << 20
-_MOST_ENTRY_BYTES = 1 << 50
+_MAX_FILE_BYTES = 32 << 20
+_MAX_ENTRY_BYTES = 1 << 50
 # Room for labels, totals, titles and notes.
-_MOST_LINES = MOST_PORTS + 64
+_MAX_LINES = MAX_PORTS + 64
 _NOTHING = ("", "-", "–", "—")
 _TOTAL = re.compile(r"(grand |row |column )?(totals?|sum):?", re.IGNORECASE)
 # NumPy's comments, but not a spreadsheet's #REF! or a corner cell of #. Excel's line that names
@@ -48,7 +48,7 @@ class _Row(NamedTuple):
 
 def read_demand(path: Path) -> Demand:
     """Labels may head the rows, the columns, both or neither. An empty cell is zero."""
-    text = read_text(path, _MOST_FILE_BYTES)
+    text = read_text(path, _MAX_FILE_BYTES)
     try:
         rows, delimiter = _split(text)
         table = _table(rows)
@@ -60,8 +60,8 @@ def read_demand(path: Path) -> Demand:
 def _split(text: str) -> tuple[list[_Row], str]:
     text = _ASIDE.sub("", text)
     lines = [line for line in text.split("\n") if line.strip()]
-    if len(lines) > 2 * _MOST_LINES:
-        raise ValueError(f"it has {len(lines):,} rows, and the limit is {MOST_PORTS:,} ports")
+    if len(lines) > 2 * _MAX_LINES:
+        raise ValueError(f"it has {len(lines):,} rows, and the limit is {MAX_PORTS:,} ports")
     # A comma may also sit inside a number, so it is the last to be believed.
     delimiter = next(
         (mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)), " "
@@ -69,8 +69,8 @@ def _split(text: str) -> tuple[list[_Row], str]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for cells in reader:
-        if len(cells) > _MOST_LINES:
-            raise ValueError(f"line {reader.line_num} passes the limit of {MOST_PORTS:,} ports")
+        if len(cells) > _MAX_LINES:
+            raise ValueError(f"line {reader.line_num} passes the limit of {MAX_PORTS:,} ports")
         stripped = [" ".join(cell.split()) for cell in cells if cell or delimiter != " "]
         if any(stripped):
             rows.append(_Row(reader.line_num, stripped))
@@ -186,8 +186,8 @@ def _matrix(rows: list[_Row], delimiter: str, unit: str) -> Demand:
         rows = _without_remarks(rows)
     body = rows[header:]
     size = len(body)
-    if not 2 <= size <= MOST_PORTS:
-        raise ValueError(f"a matrix needs 2 to {MOST_PORTS:,} rows of numbers, and it has {size}")
+    if not 2 <= size <= MAX_PORTS:
+        raise ValueError(f"a matrix needs 2 to {MAX_PORTS:,} rows of numbers, and it has {size}")
     matrix = np.zeros((size, size), dtype=np.int64)
     for sender, row in enumerate(body):
         cells = row.cells[margin:]
@@ -244,6 +244,6 @@ def _bytes(cell: str, delimiter: str, unit: str) -> int:
     if cell[-1].isdigit():
         cell += unit
     size = int(cell) if cell.isdecimal() and len(cell) < 20 else parse_bytes(cell)
-    if size > _MOST_ENTRY_BYTES:
+    if size > _MAX_ENTRY_BYTES:
         raise ValueError(f"{cell} is more than the limit of 1 PiB")
     return size

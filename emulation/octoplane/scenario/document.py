@@ -19,10 +19,10 @@ from octoplane.scenario.text import keyword, read_text
 
 Location = tuple[str | int, ...]
 
-MOST_BYTES = 8 << 20
-MOST_DEPTH = 32
+MAX_BYTES = 8 << 20
+MAX_DEPTH = 32
 # A key or a scalar counts once, and a list or a mapping twice.
-MOST_VALUES = 1_000_000
+MAX_VALUES = 1_000_000
 # Past so many, it pays to count the rest before reading them.
 _MANY_VALUES = 10_000
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -65,7 +65,7 @@ class Document:
 
     @classmethod
     def read(cls, path: Path, *, fold_keys: bool = True) -> "Document":
-        text = read_text(path, MOST_BYTES)
+        text = read_text(path, MAX_BYTES)
         document = cls(text, str(path), path.absolute().parent, fold_keys=fold_keys)
         document.path = path.absolute()
         return document
@@ -138,8 +138,8 @@ class Document:
         self._lines.setdefault(location, event.start_mark.line + 1)
         before = self._values
         value: Any
-        if len(location) > MOST_DEPTH:
-            raise self._error_at(event, f"nested more than {MOST_DEPTH} deep")
+        if len(location) > MAX_DEPTH:
+            raise self._error_at(event, f"nested more than {MAX_DEPTH} deep")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error_at(event, f"*{event.anchor} has no anchor before it")
@@ -153,9 +153,9 @@ class Document:
         else:
             value = self._mapping(location)
         self._values += 2 if isinstance(event, yaml.CollectionStartEvent) else 1
-        if self._values > _MANY_VALUES and max(self._values, self._written_values) > MOST_VALUES:
+        if self._values > _MANY_VALUES and max(self._values, self._written_values) > MAX_VALUES:
             raise InputError(
-                f"{self.name}: more than {MOST_VALUES:,} keys and values, aliases included"
+                f"{self.name}: more than {MAX_VALUES:,} keys and values, aliases included"
             )
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self._anchors[event.anchor] = (value, self._values - before)

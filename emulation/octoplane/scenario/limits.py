@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from octoctl.model.errors import InputError
 
-MOST_LINKS = 300_000
-MOST_FLOWS = 300_000
-MOST_PHASES = 1_000_000
+MAX_LINKS = 300_000
+MAX_FLOWS = 300_000
+MAX_PHASES = 1_000_000
 # Writes whose sizes are worked out before the run.
-MOST_PLANNED_WRITES = 5_000_000
-MOST_OUTAGES = 100_000
+MAX_PLANNED_WRITES = 5_000_000
+MAX_OUTAGES = 100_000
 # A link counts once for each fault that names it.
-MOST_FAULTED_LINKS = 300_000
+MAX_FAULTED_LINKS = 300_000
 # Memory that NICs really hold: files, saved writes and the buffers of reductions.
-MOST_HELD_BYTES = 16 << 30
+MAX_HELD_BYTES = 16 << 30
 
 
 def require_at_most(count: int, most: int, what: str) -> None:
@@ -31,10 +31,10 @@ class Needs:
     held_bytes: int = 0
 
     def __post_init__(self) -> None:
-        require_at_most(self.flows, MOST_FLOWS, "flows")
-        require_at_most(self.phases, MOST_PHASES, "phases")
-        require_at_most(self.planned_writes, MOST_PLANNED_WRITES, "writes planned ahead")
-        require_at_most(self.held_bytes, MOST_HELD_BYTES, "bytes held in memory")
+        require_at_most(self.flows, MAX_FLOWS, "flows")
+        require_at_most(self.phases, MAX_PHASES, "phases")
+        require_at_most(self.planned_writes, MAX_PLANNED_WRITES, "writes planned ahead")
+        require_at_most(self.held_bytes, MAX_HELD_BYTES, "bytes held in memory")
 
     def __add__(self, other: "Needs") -> "Needs":
         return Needs(

@@ -12,7 +12,7 @@ from octoplane.scenario import fabrics, faults, transports, workloads
 from octoplane.scenario.fields import Spec, Whole, with_kind, written
 
 FORMAT_VERSION = 1
-MOST_SEED = (1 << 63) - 1
+MAX_SEED = (1 << 63) - 1
 
 
 def _any_kind(package: ModuleType, default: str | None = None) -> Any:
@@ -50,7 +50,7 @@ class Scenario(Spec):
     """A fabric, a transport, traffic and faults."""
 
     version: Whole = FORMAT_VERSION
-    seed: Whole = Field(default=1, ge=0, le=MOST_SEED)
+    seed: Whole = Field(default=1, ge=0, le=MAX_SEED)
     fabric: AnyFabric = written({})
     transport: AnyTransport = written({})
     workload: list[AnyWorkload] = Field(default=[])

@@ -15,7 +15,7 @@ from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
 from octoctl.model.text import as_unicode
 from octoctl.p4rt.program import compile_program, load_compiled
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 from octoplane.clustermapper.service import Clustermapper
 from octoplane.runtime.service import Service
 from octoplane.scenario.bundle import Bundle
@@ -23,7 +23,7 @@ from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.inputs import input_paths
-from octoplane.scenario.limits import MOST_FAULTED_LINKS, MOST_OUTAGES, Needs, require_at_most
+from octoplane.scenario.limits import MAX_FAULTED_LINKS, MAX_OUTAGES, Needs, require_at_most
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
 from octoplane.scenario.workloads import Setting
@@ -39,7 +39,7 @@ class Plan:
     name: str
     document: Document
     scenario: Scenario
-    blueprint: Blueprint
+    lab_config: LabConfig
     workloads: list[Workload]
     outages: list[Outage]
     services: list[Service]
@@ -54,7 +54,7 @@ class Plan:
     def standalone(self) -> tuple[str, Bundle]:
         """The scenario that repeats this run from inside its folder, and the files it needs."""
         bundle = Bundle()
-        seed = None if self.blueprint.seed == self.scenario.seed else self.blueprint.seed
+        seed = None if self.lab_config.seed == self.scenario.seed else self.lab_config.seed
         return bundle.text(self.document, seed, self.p4), bundle
 
     @property
@@ -62,11 +62,11 @@ class Plan:
         """The most NICs that may send at full rate at once."""
         flows = [flow for workload in self.workloads for flow in workload.flows]
         if not flows:
-            return len(self.blueprint.fabric.nics)
+            return len(self.lab_config.fabric.nics)
         # In an incast the receiver sets the pace, once the first windows have been trimmed.
         senders = min(len({flow.src for flow in flows}), 3 * len({flow.dst for flow in flows}))
         # Four NICs' probes are about as many packets as one NIC's data.
-        probing = len(self.blueprint.fabric.nics) if self.scenario.clustermapper else 0
+        probing = len(self.lab_config.fabric.nics) if self.scenario.clustermapper else 0
         return senders + math.ceil(probing / 4)
 
 
@@ -108,14 +108,14 @@ def make_plan(
     outages = _outages(document, scenario, fabric)
 
     program = load_compiled() if p4 is None else compile_program(p4)
-    blueprint = Blueprint(fabric, transport, program, seed)
+    lab_config = LabConfig(fabric, transport, program, seed)
     services = [*scenario.fabric.services(fabric), *scenario.transport.services(fabric)]
     if scenario.clustermapper:
         if not isinstance(transport, MrcTransport):
             raise document.error(("clustermapper",), "clustermapper needs MRC's source routes")
         services.append(Clustermapper(deny=scenario.clustermapper == "deny"))
     return Plan(
-        document.title, document, scenario, blueprint, workloads, outages, services, p4,
+        document.title, document, scenario, lab_config, workloads, outages, services, p4,
         setting.saves,
     )  # fmt: skip
 
@@ -142,7 +142,7 @@ def _require_room(document: Document, scenario: Scenario, parts: Parts) -> None:
     for position, fault in enumerate(scenario.faults):
         with document.blame("faults", position):
             outages += fault.outage_count
-            require_at_most(outages, MOST_OUTAGES, "outages")
+            require_at_most(outages, MAX_OUTAGES, "outages")
 
 
 def _outages(document: Document, scenario: Scenario, fabric: Fabric) -> list[Outage]:
@@ -152,5 +152,5 @@ def _outages(document: Document, scenario: Scenario, fabric: Fabric) -> list[Out
         with document.blame("faults", position):
             outages += fault.outages(fabric)
             wires += len(outages[-1].wires)
-            require_at_most(wires // 2, MOST_FAULTED_LINKS, "links under faults")
+            require_at_most(wires // 2, MAX_FAULTED_LINKS, "links under faults")
     return outages

@@ -13,7 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
 _PLAIN = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
-MOST_LINES = 1_000_000
+MAX_LINES = 1_000_000
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -30,8 +30,8 @@ def read_text(path: Path, most_bytes: int) -> str:
     text = _decode(raw, path)
     for odd, plain in _PLAIN.items():
         text = text.replace(odd, plain)
-    if text.count("\n") > MOST_LINES:
-        raise InputError(f"{path} has more lines than the limit of {MOST_LINES:,}")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} has more lines than the limit of {MAX_LINES:,}")
     return text.rstrip("\x1a")
 
 

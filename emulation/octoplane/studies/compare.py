@@ -30,7 +30,7 @@ from octoplane.studies.variants import (
 FILE_NAME: Final = "compare.json"
 FILES: Final = (FILE_NAME, folder.REPORT)
 FORMAT_VERSION: Final = 1
-MOST_VARIANTS: Final = 24
+MAX_VARIANTS: Final = 24
 _DEFAULT_TRANSPORTS: Final = ("mrc", "roce")
 
 
@@ -48,7 +48,7 @@ def variants_of(
     if len(documents) == 1 and not transports and not fabrics:
         transports = _DEFAULT_TRANSPORTS
     count = len(documents) * max(1, len(fabrics)) * max(1, len(transports))
-    require_at_most(count, MOST_VARIANTS, "runs to compare")
+    require_at_most(count, MAX_VARIANTS, "runs to compare")
     names = [document.title for document in documents]
     if len(set(names)) < len(names):
         names = [printable(document.name) for document in documents]

@@ -16,8 +16,8 @@ from octoplane.views.web.document import fill
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS: Final = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _DASHES: Final = ("-", "--", ":", "-.")
-_MOST_STEPS: Final = 120
-_MOST_FAULTS: Final = 50
+_MAX_STEPS: Final = 120
+_MAX_FAULTS: Final = 50
 
 
 def render_comparison(name: str, outcomes: Sequence[Outcome]) -> str:
@@ -42,13 +42,13 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
             if event["event"] == "sample"
         }
         points = np.array(list(placed.items()))
-        stride = -(-len(points) // _MOST_STEPS)
+        stride = -(-len(points) // _MAX_STEPS)
         times_us, totals = np.vstack([points[:-1:stride], points[-1:]]).T
         colour, dashes = _style(position)
         gbps = np.diff(totals) * 8e-3 / np.diff(times_us)
         axes.stairs(gbps, times_us, color=colour, linestyle=dashes, linewidth=1.6, label="run")
     faults = {f["at_us"] for outcome in outcomes for f in outcome.result["faults"] if f["began"]}
-    for position, at_us in enumerate(sorted(faults)[:_MOST_FAULTS]):
+    for position, at_us in enumerate(sorted(faults)[:_MAX_FAULTS]):
         label = "_" if position else "fault"
         axes.axvline(at_us, color="#555555", linewidth=1, linestyle=":", label=label)
     return _svg(figure, axes, outcomes)

@@ -22,7 +22,7 @@ from octoplane.studies.variants import (
     read_value,
 )
 
-MOST_POINTS: Final = 100_000
+MAX_POINTS: Final = 100_000
 
 
 class Axis(NamedTuple):
@@ -56,7 +56,7 @@ def read_axis(text: str) -> Axis:
 def make_grid(document: Document, axes: Sequence[Axis], seeds: int) -> list[Cell]:
     if len({axis.key for axis in axes}) < len(axes):
         raise InputError("--set names a key twice; list its values in one, as KEY=A,B")
-    require_at_most(seeds * prod(len(axis.values) for axis in axes), MOST_POINTS, "runs")
+    require_at_most(seeds * prod(len(axis.values) for axis in axes), MAX_POINTS, "runs")
     cells = []
     for values in product(*(axis.values for axis in axes)):
         keys, chosen = keys_of(document), dict(zip((a.key for a in axes), values, strict=True))

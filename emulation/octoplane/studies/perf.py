@@ -89,7 +89,7 @@ class Bench:
         spec = self._collective_spec(kind, max(self.sizes))
         # Refuse a range whose largest size is too large before any size is run.
         self._build(spec, plan)
-        ranks = spec.members(plan.blueprint.fabric)
+        ranks = spec.members(plan.lab_config.fabric)
         iterations = self._collective_spec(kind, self.least_bytes).iterations
         settings = columns.nccl_settings(self.least_bytes, self.most_bytes, self.factor, iterations)
         yield from columns.nccl_header(kind, settings, ranks, self._facts(plan))
@@ -111,15 +111,15 @@ class Bench:
         return CollectiveSpec.model_validate(keys)
 
     def _build(self, spec: CollectiveSpec, plan: Plan) -> Workload:
-        rng = random.Random(plan.blueprint.seed)
-        return spec.build(Setting(plan.blueprint.fabric, self.document.directory, rng))
+        rng = random.Random(plan.lab_config.seed)
+        return spec.build(Setting(plan.lab_config.fabric, self.document.directory, rng))
 
     def _repeats(self, size: int, budget_bytes: int, most: int) -> int:
         return self.iterations or min(most, max(5, budget_bytes // size))
 
     def _pair(self) -> tuple[tuple[int, int], dict[str, Any]]:
         plan = self._plan()
-        fabric = plan.blueprint.fabric
+        fabric = plan.lab_config.fabric
         ends = self._collective_spec("all_to_all", 0).members(fabric)
         if self.ranks is not None and len(ends) != 2:
             raise InputError(f"this test runs between 2 NICs, and --ranks lists {len(ends)}")
@@ -127,11 +127,11 @@ class Bench:
         return (src, dst), {**self._facts(plan), "Path": f"nic{src} to nic{dst}"}
 
     def _facts(self, plan: Plan) -> dict[str, Any]:
-        fabric = plan.blueprint.fabric
+        fabric = plan.lab_config.fabric
         rates_bps = [wire.rate_bps for wire in fabric.ports(fabric.nics[0])]
         return {
             "Back end": self.options.backend,
-            "Transport": plan.blueprint.transport.name,
+            "Transport": plan.lab_config.transport.name,
             "Fabric": f"{fabric.kind}, {len(fabric.nics)} NICs of {sum(rates_bps) / 1e9:g} Gb/s",
         }
 

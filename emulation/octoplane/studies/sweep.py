@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 
 from octoplane.folders import folder
 from octoplane.scenario.document import Document
-from octoplane.scenario.model import MOST_SEED, Scenario
+from octoplane.scenario.model import MAX_SEED, Scenario
 from octoplane.scenario.validation import validate
 from octoplane.studies.grid import Axis, Cell, make_grid
 from octoplane.studies.metrics import METRICS
@@ -67,7 +67,7 @@ class Sweep:
         first = validate(Scenario, document, document.data or {}).seed
         source = (document.name, document.text, str(document.directory))
         self.points = [
-            Point(*source, cell.variant.document.data, (first + turn) % (MOST_SEED + 1))
+            Point(*source, cell.variant.document.data, (first + turn) % (MAX_SEED + 1))
             for cell in self.cells
             for turn in range(seeds)
         ]

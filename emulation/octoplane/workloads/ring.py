@@ -20,7 +20,7 @@ from octoplane.workloads.vectors import Term
 
 _CHUNKS_PER_SEGMENT: Final = 8
 _CHUNK_UNIT_BYTES: Final = 32 << 10
-_MOST_CHUNK_BYTES: Final = 512 << 10
+_MAX_CHUNK_BYTES: Final = 512 << 10
 
 
 def element_bytes(size: int) -> int:
@@ -45,7 +45,7 @@ class Ring(Operation):
         # A sum starts one rank past its segment's owner, to be complete when it gets there.
         self._lead = int(reduce)
         units = -(-sizes[0] // (_CHUNKS_PER_SEGMENT * _CHUNK_UNIT_BYTES))
-        self._chunk_bytes = min(max(1, units) * _CHUNK_UNIT_BYTES, _MOST_CHUNK_BYTES)
+        self._chunk_bytes = min(max(1, units) * _CHUNK_UNIT_BYTES, _MAX_CHUNK_BYTES)
         # In each lap a rank sends every segment but one: its own, then its neighbour's.
         self.demand = {
             self._pair(n): reduce * (size - sizes[n]) + gather * (size - sizes[(n + 1) % count])

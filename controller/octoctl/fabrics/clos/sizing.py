@@ -9,7 +9,7 @@ from octoctl.fabrics.clos.routes import ClosRouter
 from octoctl.model.errors import InputError
 
 _OPTICS_PER_LINK = 2
-_LEAST_RADIX = 4
+_MIN_RADIX = 4
 _LARGEST = "3 tiers, largest"
 
 
@@ -25,8 +25,8 @@ def fewest_tiers(nics: int, radix: int) -> int:
 
 
 def _require_radix(radix: int) -> None:
-    if radix < _LEAST_RADIX or radix % 2:
-        raise InputError(f"radix must be even and at least {_LEAST_RADIX}, not {radix}")
+    if radix < _MIN_RADIX or radix % 2:
+        raise InputError(f"radix must be even and at least {_MIN_RADIX}, not {radix}")
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def size_clos(planes: int, radix: int, nics: int | None = None) -> dict[str, Any
         "plane_loss": 1 / planes,
     }
     whole_ports, rest = divmod(radix, planes)
-    if rest or whole_ports < _LEAST_RADIX or whole_ports % 2:
+    if rest or whole_ports < _MIN_RADIX or whole_ports % 2:
         return figures
     return figures | _against_one_plane(tree, whole_ports)
 

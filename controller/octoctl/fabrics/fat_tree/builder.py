@@ -16,7 +16,7 @@ _T0: Final = 0x1000
 _T1: Final = 0x3000
 _T2: Final = 0x5000
 _DOWNLINK: Final = 0x6000
-_MOST_K: Final = 126
+_MAX_K: Final = 126
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class FatTree:
 
     def __post_init__(self) -> None:
         require_within("planes", self.planes, 1, MAX_PLANES)
-        require_within("k", self.k, 2, _MOST_K)
+        require_within("k", self.k, 2, _MAX_K)
         require_within("pods", self.pods, 1, self.k)
         require_within("nics_per_t0", self.nics_per_t0, 1, 256)
         if self.k % 2:

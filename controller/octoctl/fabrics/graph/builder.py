@@ -20,10 +20,10 @@ from octoctl.routing.mesh import Gate, GraphRouter, Mesh
 from octoctl.routing.usid import MAX_PLANES
 
 # Routing keeps a table of all switches for each switch that traffic goes to.
-MOST_SWITCHES = 2048
+MAX_SWITCHES = 2048
 # The P4 parser takes an SRH of 33 segments, which with the address makes 204 uSIDs.
-MOST_HOPS = 200
-_MOST_SPRUNG_SWITCHES = 150
+MAX_HOPS = 200
+_MAX_SPRUNG_SWITCHES = 150
 _NIC_NAME = re.compile(r"nic(\d+)")
 
 
@@ -107,8 +107,8 @@ def build_graph(
     """Hosts become NICs in the order given, and their links become ports in the order given.
     Every link must end on a switch."""
     hosts = _numbered(hosts, switches)
-    if len(switches) > MOST_SWITCHES:
-        raise InputError(f"it has {len(switches):,} switches, and the limit is {MOST_SWITCHES:,}")
+    if len(switches) > MAX_SWITCHES:
+        raise InputError(f"it has {len(switches):,} switches, and the limit is {MAX_SWITCHES:,}")
     trunks: list[Link] = []
     ports: dict[str, list[Link]] = {host: [] for host in hosts}
     for link in links:
@@ -190,11 +190,11 @@ def _require_short_paths(core: "nx.Graph[str]", extra_hops: int) -> None:
     for island in nx.connected_components(core):
         # The diameter is slow to find, and from one to two times the reach of any one switch.
         reach = max(nx.single_source_shortest_path_length(core, min(island)).values())
-        if reach + extra_hops <= MOST_HOPS < 2 * reach + extra_hops:
+        if reach + extra_hops <= MAX_HOPS < 2 * reach + extra_hops:
             reach = nx.diameter(core.subgraph(island).copy(), usebounds=True)
-        if (hops := reach + extra_hops) > MOST_HOPS:
+        if (hops := reach + extra_hops) > MAX_HOPS:
             raise InputError(
-                f"a path could cross {hops} links between switches; the limit is {MOST_HOPS}"
+                f"a path could cross {hops} links between switches; the limit is {MAX_HOPS}"
             )
 
 
@@ -216,6 +216,6 @@ def _places(core: "nx.Graph[str]", ports: dict[str, list[Link]]) -> dict[str, tu
 
 def _spread_out(core: "nx.Graph[str]") -> dict[str, Point]:
     """Links within a tier would all be drawn along one line."""
-    sprung = len(core) <= _MOST_SPRUNG_SWITCHES and nx.is_connected(core)
+    sprung = len(core) <= _MAX_SPRUNG_SWITCHES and nx.is_connected(core)
     found = nx.kamada_kawai_layout(core) if sprung else nx.circular_layout(core)
     return {switch: (round(float(x), 4), round(float(y), 4)) for switch, (x, y) in found.items()}

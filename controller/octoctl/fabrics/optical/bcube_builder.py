@@ -13,10 +13,10 @@ from octoctl.model.fabric import Fabric, Wire
 
 KIND: Final = "ocs_bcube"
 # For a fabric that carries packets. The arithmetic has no limits.
-_MOST_GPUS: Final = 512
-_MOST_PATHS: Final = 1024
-_MOST_LANES: Final = 64
-_MOST_HOPS: Final = 32
+_MAX_GPUS: Final = 512
+_MAX_PATHS: Final = 1024
+_MAX_LANES: Final = 64
+_MAX_HOPS: Final = 32
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,10 @@ class OcsBCube:
         if self.radix % 2:
             raise InputError(f"radix must be even, not {self.radix}")
         for count, most, what in (
-            (self.gpus, _MOST_GPUS, "GPUs"),
-            (self.peers, _MOST_HOPS, "hops round the rings"),
-            (self.most_lanes, _MOST_LANES, "lanes on a level"),
-            (self.most_lanes**self.levels, _MOST_PATHS, "paths between two GPUs"),
+            (self.gpus, _MAX_GPUS, "GPUs"),
+            (self.peers, _MAX_HOPS, "hops round the rings"),
+            (self.most_lanes, _MAX_LANES, "lanes on a level"),
+            (self.most_lanes**self.levels, _MAX_PATHS, "paths between two GPUs"),
         ):
             if count > most:
                 raise InputError(

@@ -17,7 +17,7 @@ from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric, Wire
 
 KIND: Final = "hybrid"
-_MOST_NICS: Final = 256
+_MAX_NICS: Final = 256
 _SWITCH: Final = "p0-t0-0"
 
 
@@ -31,8 +31,8 @@ class Hybrid:
     link_delay_ps: int
 
     def __post_init__(self) -> None:
-        if self.nics % 2 or not 2 <= self.nics <= _MOST_NICS:
-            raise InputError(f"nics must be an even number from 2 to {_MOST_NICS}, not {self.nics}")
+        if self.nics % 2 or not 2 <= self.nics <= _MAX_NICS:
+            raise InputError(f"nics must be an even number from 2 to {_MAX_NICS}, not {self.nics}")
         if self.packet_share < 0.01:
             raise InputError("packet_share must be at least 1%, since it carries the answers")
 

@@ -9,9 +9,9 @@ from octoctl.fabrics.optical.matching import Matching, Matrix
 from octoctl.fabrics.optical.schedule import Schedule, Slot, Switching, stuff
 from octoctl.model.errors import InputError
 
-MOST_PORTS = 1024
+MAX_PORTS = 1024
 # In all the slots of a schedule. A dense matrix can need a slot for nearly every entry.
-MOST_CIRCUITS = 2_000_000
+MAX_CIRCUITS = 2_000_000
 
 
 class _Builder:
@@ -31,9 +31,9 @@ class _Builder:
         self._slots.append(Slot(duration, circuits, tuple(served[busy].tolist())))
         self.elapsed += self._switching.dark + duration
         self._circuits += len(circuits)
-        if self._circuits > MOST_CIRCUITS:
+        if self._circuits > MAX_CIRCUITS:
             raise InputError(
-                f"the schedule passes the limit of {MOST_CIRCUITS:,} circuits; "
+                f"the schedule passes the limit of {MAX_CIRCUITS:,} circuits; "
                 "use solstice with a larger packet share, or fewer ports"
             )
 

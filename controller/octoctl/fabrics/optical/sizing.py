@@ -33,8 +33,8 @@ _TORUS_DIMENSIONS: Final = 3
 _STEP_LATENCY_S: Final = 1e-6
 # Real-time steering is tuned over early iterations. It takes the best of these.
 _MIN_SHARES: Final = (0.01, 0.05, 0.1, 0.2, 0.3)
-_MOST_OPERATIONS: Final = 10_000
-_MOST_GPUS: Final = 1 << 20
+_MAX_OPERATIONS: Final = 10_000
+_MAX_GPUS: Final = 1 << 20
 
 
 class Estimate(NamedTuple):
@@ -54,8 +54,8 @@ class Estimate(NamedTuple):
 
 def cube_for(gpus: int, epsilon: float, levels: int | None = None) -> OcsBCube:
     """With a fibre for each peer. Unless told, as many levels up to three as fit exactly."""
-    if not 2 <= gpus <= _MOST_GPUS:
-        raise InputError(f"tp × dp × pp must be from 2 to {_MOST_GPUS:,} GPUs, not {gpus:,}")
+    if not 2 <= gpus <= _MAX_GPUS:
+        raise InputError(f"tp × dp × pp must be from 2 to {_MAX_GPUS:,} GPUs, not {gpus:,}")
     for count in (levels,) if levels else (3, 2, 1):
         if cube := _cube_of(gpus, epsilon, count):
             return cube
@@ -82,9 +82,9 @@ class Study:
 
     def __post_init__(self) -> None:
         count = 2 * self.job.slots * (2 * self.job.stage_layers + 1) + 1
-        if count > _MOST_OPERATIONS:
+        if count > _MAX_OPERATIONS:
             raise InputError(
-                f"an iteration has {count:,} operations, and the limit is {_MOST_OPERATIONS:,}; "
+                f"an iteration has {count:,} operations, and the limit is {_MAX_OPERATIONS:,}; "
                 "use fewer microbatches"
             )
 

@@ -16,8 +16,8 @@ from octoctl.model.errors import InputError, require_within
 
 Wiring = Literal["rail", "node"]
 
-MOST_RADIX = 4096
-MOST_RAILS = 72
+MAX_RADIX = 4096
+MAX_RAILS = 72
 _ALL_TO_ALL_NODES = 8
 
 
@@ -70,9 +70,9 @@ class RailTree:
     def __post_init__(self) -> None:
         if self.nodes < 1:
             raise InputError(f"nodes must be at least 1, not {self.nodes}")
-        require_within("rails", self.rails, 1, MOST_RAILS)
-        if not 4 <= self.radix <= MOST_RADIX or self.radix % 2:
-            raise InputError(f"radix must be even, from 4 to {MOST_RADIX}, not {self.radix}")
+        require_within("rails", self.rails, 1, MAX_RAILS)
+        if not 4 <= self.radix <= MAX_RADIX or self.radix % 2:
+            raise InputError(f"radix must be even, from 4 to {MAX_RADIX}, not {self.radix}")
         if 2 * self.downlinks > self.radix:
             raise InputError(
                 f"a leaf with {self.downlinks} GPUs needs a radix of at least {2 * self.downlinks}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from octoctl.fabrics.torus.cubes import MOST_CUBES, TPU_V4_EDGE, Cube, moved
+from octoctl.fabrics.torus.cubes import MAX_CUBES, TPU_V4_EDGE, Cube, moved
 from octoctl.fabrics.torus.geometry import DIRECTIONS, Torus, Vector
 from octoctl.fabrics.torus.pod import Pod, Site, Slice
 from octoctl.fabrics.torus.router import HOP_USIDS, TO_NIC, TO_SWITCH, SliceRouter
@@ -13,9 +13,9 @@ from octoctl.model.errors import InputError
 from octoctl.model.fabric import End, Fabric, Wire
 from octoctl.model.outage import Outage
 
-MOST_CHIPS = MOST_CUBES * TPU_V4_EDGE**3
+MAX_CHIPS = MAX_CUBES * TPU_V4_EDGE**3
 # The P4 parser takes paths of up to 204 uSIDs, and a detour needs room too.
-MOST_DIAMETER = 180
+MAX_DIAMETER = 180
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,10 @@ class Links:
 
 
 def require_routable(torus: Torus) -> None:
-    if torus.chips > MOST_CHIPS:
-        raise InputError(
-            f"{torus.shape} has {torus.chips:,} chips, and the limit is {MOST_CHIPS:,}"
-        )
-    if (across := sum(side // 2 for side in torus.sides)) > MOST_DIAMETER:
-        raise InputError(f"{torus.shape} is {across} hops across, and the limit is {MOST_DIAMETER}")
+    if torus.chips > MAX_CHIPS:
+        raise InputError(f"{torus.shape} has {torus.chips:,} chips, and the limit is {MAX_CHIPS:,}")
+    if (across := sum(side // 2 for side in torus.sides)) > MAX_DIAMETER:
+        raise InputError(f"{torus.shape} is {across} hops across, and the limit is {MAX_DIAMETER}")
 
 
 class CubeFabric(Fabric):

@@ -14,7 +14,7 @@ from octoctl.model.errors import InputError
 
 TPU_V4_EDGE: Final = 4
 # An OCS has 136 ports, of which 8 are spare, and a cube takes two.
-MOST_CUBES: Final = 64
+MAX_CUBES: Final = 64
 
 
 class Ocs(NamedTuple):

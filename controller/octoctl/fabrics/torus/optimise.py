@@ -15,7 +15,7 @@ from octoctl.fabrics.torus.geometry import DIRECTIONS
 from octoctl.fabrics.torus.problem import Option, Pair, Problem
 
 _ROUNDS = 60
-_LEAST_MOVES = 20_000
+_MIN_MOVES = 20_000
 _KICKS = 8
 
 
@@ -35,7 +35,7 @@ def optimise(problem: Problem) -> Solution:
     best_load, best = loads.max(), [0] * len(choices)
     rng = random.Random(0)
     settled = False
-    for _ in range(max(_ROUNDS, _LEAST_MOVES // max(1, len(movable)))):
+    for _ in range(max(_ROUNDS, _MIN_MOVES // max(1, len(movable)))):
         if best_load <= floor:
             break
         rng.shuffle(movable)

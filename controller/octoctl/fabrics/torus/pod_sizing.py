@@ -6,20 +6,20 @@ Hosts are up independently, and a cube is up when all its hosts are.
 import math
 from dataclasses import dataclass
 
-from octoctl.fabrics.torus.cubes import MOST_CUBES, Cube
+from octoctl.fabrics.torus.cubes import MAX_CUBES, Cube
 from octoctl.model.errors import InputError, require_within
 
 # The binomial's coefficients must fit a float.
-_MOST_CUBES_SIZED = 1024
+_MAX_CUBES_SIZED = 1024
 
 
 @dataclass(frozen=True)
 class PodSize:
     cube: Cube
-    cubes: int = MOST_CUBES
+    cubes: int = MAX_CUBES
 
     def __post_init__(self) -> None:
-        require_within("cubes", self.cubes, 1, _MOST_CUBES_SIZED)
+        require_within("cubes", self.cubes, 1, _MAX_CUBES_SIZED)
 
     @property
     def chips(self) -> int:
@@ -33,7 +33,7 @@ class PodSize:
             "cubes": self.cubes,
             "ocs": len(self.cube.switches),
             "ports_used_per_ocs": 2 * self.cubes,
-            "buildable": self.cubes <= MOST_CUBES,
+            "buildable": self.cubes <= MAX_CUBES,
             "circuits": self.cubes * len(self.cube.switches),
             "electrical_links_per_cube": self.cube.electrical_links,
             "face_ports_per_cube": self.cube.face_ports,

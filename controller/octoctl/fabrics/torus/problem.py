@@ -10,7 +10,7 @@ from octoctl.fabrics.torus.symmetry import Symmetry
 from octoctl.fabrics.torus.wild_first import candidates
 
 # Each pair holds some twenty candidates, and is visited once a round.
-MOST_PAIRS = 20_000
+MAX_PAIRS = 20_000
 
 # A source that stands for its class, and the destination's offset from it.
 Pair = tuple[int, int]
@@ -52,4 +52,4 @@ class Problem:
 
 
 def is_tractable(torus: Torus, dead: Set[int]) -> bool:
-    return len(Symmetry.of(torus, dead).sources) * torus.chips <= MOST_PAIRS
+    return len(Symmetry.of(torus, dead).sources) * torus.chips <= MAX_PAIRS

@@ -11,7 +11,7 @@ from octoctl.fabrics.torus.geometry import DIRECTIONS, Torus
 from octoctl.model.errors import InputError
 
 # Distances are counted chip by chip.
-MOST_CHIPS = 1 << 24
+MAX_CHIPS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,8 @@ class TorusSize:
 
 
 def size_torus(torus: Torus) -> TorusSize:
-    if torus.chips > MOST_CHIPS:
-        raise InputError(
-            f"{torus.shape} has {torus.chips:,} chips, and the limit is {MOST_CHIPS:,}"
-        )
+    if torus.chips > MAX_CHIPS:
+        raise InputError(f"{torus.shape} has {torus.chips:,} chips, and the limit is {MAX_CHIPS:,}")
     wraps = product(*((0, 1) if d in torus.twisting else (0,) for d in range(3)))
     distances = reduce(np.minimum, (_distances(torus, wrapped) for wrapped in wraps))
     histogram = np.bincount(distances.ravel())

@@ -2,7 +2,7 @@
 
 the user's process: `client`
 └ namespaces of the lab's own (`seal`), whose first process is `init`
-  └ `keeper`: Mininet (`network`), the cable relay, the P4Runtime controller
+  └ `supervisor`: Mininet (`network`), the cable relay, the P4Runtime controller
     ├ one `agent` for each NIC, in its Mininet host
     └ the switches: one process each (`bmv2`), or one for all (`native`)
 """

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from octoctl.model.units import NEVER
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 from octoplane.backends.mininet.clock import SlowClock, slack
 from octoplane.backends.mininet.remote import send_news, serve_one
 from octoplane.dataplane.engine.batch import BATCH_FRAMES
@@ -39,12 +39,12 @@ class Agent:
     in order. So a late wake-up delays frames but never causes a false timeout."""
 
     def __init__(
-        self, blueprint: Blueprint, number: int, ifindices: list[int], connection: Connection
+        self, lab_config: LabConfig, number: int, ifindices: list[int], connection: Connection
     ) -> None:
         self._connection = connection
-        self._fabric = blueprint.fabric
+        self._fabric = lab_config.fabric
         self._outputs = Outputs()
-        self._nic = blueprint.make_nic(number, ifindices, self._outputs)
+        self._nic = lab_config.make_nic(number, ifindices, self._outputs)
         self._ports = {port.handle: port for port in self._nic.ports}
         self._tap = Tap(_RING_FRAMES)
         self._clock: SlowClock | None = None

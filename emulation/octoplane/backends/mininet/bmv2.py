@@ -10,7 +10,7 @@ from octoctl.p4rt.counters import SwitchCounters
 from octoctl.routing import dscp
 from octoplane.backends.base import P, R
 from octoplane.backends.mininet.bmv2_process import Bmv2Process, grpc_address
-from octoplane.backends.mininet.config import Order
+from octoplane.backends.mininet.config import MininetConfig
 from octoplane.backends.mininet.network import Network, run_tool
 from octoplane.backends.mininet.relay import Relay
 from octoplane.backends.mininet.switches import Switches
@@ -25,13 +25,13 @@ def disable_offloads(interface: str) -> None:
 
 
 class Bmv2Switches(Switches):
-    def __init__(self, order: Order, network: Network) -> None:
-        super().__init__(blueprint := order.blueprint)
-        self._slowdown = order.slowdown
+    def __init__(self, config: MininetConfig, network: Network) -> None:
+        super().__init__(lab_config := config.lab_config)
+        self._slowdown = config.slowdown
         # BMv2 does not pace its control queue, so any time spent there is the host's doing.
-        self._relay = Relay(order, network, timed_dscp=dscp.CONTROL)
+        self._relay = Relay(config, network, timed_dscp=dscp.CONTROL)
         self._interfaces = {
-            switch: [network.interface(wire.src) for wire in blueprint.fabric.ports(switch)]
+            switch: [network.interface(wire.src) for wire in lab_config.fabric.ports(switch)]
             for switch in self.device_ids
         }
         self._processes: dict[str, Bmv2Process] = {}
@@ -49,12 +49,12 @@ class Bmv2Switches(Switches):
     def wait_ready(self, switch: str) -> None:
         process = self._processes[switch]
         process.wait_ready()
-        frame_bytes = self.blueprint.transport.frame_bytes
+        frame_bytes = self.lab_config.transport.frame_bytes
         # Rounded up, or a queue would grow behind a sender at exactly the line rate.
         process.set_queues(
             [
                 math.ceil(SECOND / serialisation_ps(frame_bytes, wire.rate_bps) / self._slowdown)
-                for wire in self.blueprint.fabric.ports(switch)
+                for wire in self.lab_config.fabric.ports(switch)
             ]
         )
 

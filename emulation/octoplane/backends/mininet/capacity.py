@@ -5,7 +5,7 @@ import os
 import time
 
 from octoctl.model.units import SECOND, serialisation_ps
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 
 # Data packets a second that two cores carry across three switches with fidelity to spare,
 # on a machine where `_probe_s` gives the reference. See docs/performance.md.
@@ -24,8 +24,8 @@ def round_up(slowdown: float) -> int:
     return next(int(step * decade) for step in _STEPS if step * decade >= slowdown)
 
 
-def default_slowdown(kind: str, blueprint: Blueprint, senders: int) -> int:
-    fabric, frame_bytes = blueprint.fabric, blueprint.transport.frame_bytes
+def default_slowdown(kind: str, lab_config: LabConfig, senders: int) -> int:
+    fabric, frame_bytes = lab_config.fabric, lab_config.transport.frame_bytes
     nic_pps = sum(
         SECOND / serialisation_ps(frame_bytes, wire.rate_bps)
         for wire in fabric.ports(fabric.nics[0])

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Concatenate
 from octoctl.model.fabric import End
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoplane.backends.base import Backend, Blueprint, HostReport, P, R
+from octoplane.backends.base import Backend, HostReport, LabConfig, P, R
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.clock import SlowClock
-from octoplane.backends.mininet.config import Order
-from octoplane.backends.mininet.nsenter import Entrance
+from octoplane.backends.mininet.config import MininetConfig
+from octoplane.backends.mininet.nsenter import Namespace
 from octoplane.backends.mininet.remote import Remote, pipe
 from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.engine.library import library
@@ -26,7 +26,7 @@ from octoplane.nic.events import Completed, Note
 from octoplane.nic.nic import Nic
 
 if TYPE_CHECKING:
-    from octoplane.backends.mininet.supervisor import Keeper
+    from octoplane.backends.mininet.supervisor import Supervisor
 
 _START_MARGIN_NS = 5_000_000
 _START_MARGIN_PER_NIC_NS = 2_000_000
@@ -37,15 +37,15 @@ _DRAIN_TIMEOUT_S = 60
 
 class MininetBackend(Backend):
     def __init__(
-        self, kind: str, blueprint: Blueprint, slowdown: float, capture_fd: int | None = None
+        self, kind: str, lab_config: LabConfig, slowdown: float, capture_fd: int | None = None
     ) -> None:
-        super().__init__(blueprint)
+        super().__init__(lab_config)
         self.name = kind
         self.slowdown = self._slowdown = slowdown
         # Compiled here, where the cache is the user's and an error reads plainly.
         library()
         if kind == "native":
-            pipeline_for(blueprint.program.bmv2_json)
+            pipeline_for(lab_config.program.bmv2_json)
         self._clock: SlowClock | None = None
         self._checked_s = 0.0
         self._totals: tuple[int, int, dict[str, int]] | None = None
@@ -64,20 +64,20 @@ class MininetBackend(Backend):
         )
         far_lifeline.close()
         far_control.close()
-        self.keeper: Remote[Keeper] = Remote("the lab's controller", control)
+        self.supervisor: Remote[Supervisor] = Remote("the lab's controller", control)
         self._agents: list[Remote[Agent]] = []
         # Unlike epoll, poll needs no descriptor of its own to close.
         self._selector = selectors.PollSelector()
         try:
-            self.keeper.send(Order(kind, blueprint, slowdown, capture_fd))
-            for nic in blueprint.fabric.nics:
+            self.supervisor.send(MininetConfig(kind, lab_config, slowdown, capture_fd))
+            for nic in lab_config.fabric.nics:
                 # Not inherited like the two above: `unshare` would keep a copy open, and an
                 # agent's death would go unnoticed.
-                near = self.keeper.send_pipe()
+                near = self.supervisor.send_pipe()
                 self._connections.append(near)
                 self._agents.append(Remote(f"the host agent of {nic}", near, self._on_news))
                 self._selector.register(near, selectors.EVENT_READ, self._agents[-1])
-            self.keeper.reply()
+            self.supervisor.reply()
         except BaseException:
             self.close()
             raise
@@ -89,7 +89,7 @@ class MininetBackend(Backend):
     def start(self) -> None:
         margin_ns = _START_MARGIN_NS + _START_MARGIN_PER_NIC_NS * len(self._agents)
         self._clock = clock = SlowClock(time.monotonic_ns() + margin_ns, self._slowdown)
-        self._keeper("start", clock)
+        self._supervisor("start", clock)
         for agent in self._agents:
             agent.call(Agent.start, clock)
 
@@ -101,7 +101,7 @@ class MininetBackend(Backend):
                 key.data.take()
             if time.monotonic() > self._checked_s + _CHECK_INTERVAL_S:
                 self._checked_s = time.monotonic()
-                self._keeper("check")
+                self._supervisor("check")
             if self.outputs.completions or self._clock.now_ps() >= until_ps:
                 return
 
@@ -114,25 +114,25 @@ class MininetBackend(Backend):
     def cables(
         self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs
     ) -> R:
-        result: R = self._keeper("cables", function, a, k)
+        result: R = self._supervisor("cables", function, a, k)
         return result
 
     def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
-        self._keeper("write_entries", switch, entries, kind)
+        self._supervisor("write_entries", switch, entries, kind)
 
     def rewire(self, ends: Mapping[int, End]) -> None:
         super().rewire(ends)
-        self._keeper("rewire", dict(ends))
+        self._supervisor("rewire", dict(ends))
 
     def switch_counters(self, switch: str) -> SwitchCounters:
-        counters: SwitchCounters = self._keeper("switch_counters", switch)
+        counters: SwitchCounters = self._supervisor("switch_counters", switch)
         return counters
 
     def restart_switch(self, switch: str) -> None:
-        self._keeper("restart_switch", switch)
+        self._supervisor("restart_switch", switch)
 
     def await_switch(self, switch: str) -> None:
-        self._keeper("await_switch", switch)
+        self._supervisor("await_switch", switch)
 
     def stop(self) -> HostReport:
         for agent in self._agents:
@@ -141,26 +141,26 @@ class MininetBackend(Backend):
 
     def lateness(self) -> HostReport:
         """So far. Drops can be counted only once the lab is quiet."""
-        timed = [self._keeper("pace"), *(agent.call(Agent.pace) for agent in self._agents)]
+        timed = [self._supervisor("pace"), *(agent.call(Agent.pace) for agent in self._agents)]
         return HostReport(
             worst_late_ps=max(pace.worst_late_ps for pace in timed),
             mean_late_ps=max(pace.total_late_ps // max(1, pace.timed) for pace in timed),
         )
 
-    def entrance(self, node: str) -> Entrance:
-        return Entrance(self._process.pid, *self._keeper("entrance", node))
+    def namespace(self, node: str) -> Namespace:
+        return Namespace(self._process.pid, *self._supervisor("namespace", node))
 
     def switch_drops(self) -> dict[str, int]:
-        return (self._totals or self._keeper("switch_totals"))[2]
+        return (self._totals or self._supervisor("switch_totals"))[2]
 
     def close(self) -> None:
         for connection in self._connections:
             connection.close()
         self._process.wait()
 
-    def _keeper(self, method: str, *args: object) -> Any:
+    def _supervisor(self, method: str, *args: object) -> Any:
         # By name, which spares this process the import of Mininet and gRPC.
-        return self.keeper.call(methodcaller(method, *args))
+        return self.supervisor.call(methodcaller(method, *args))
 
     def _on_news(self, news: tuple[list[Completed], list[Note]]) -> None:
         self.outputs.completions += news[0]
@@ -174,16 +174,16 @@ class MininetBackend(Backend):
         deadline = time.monotonic() + _DRAIN_TIMEOUT_S
         while True:
             time.sleep(_DRAIN_POLL_S)
-            relay = self._keeper("pace")
+            relay = self._supervisor("pace")
             timed_out = time.monotonic() > deadline
             if relay.in_flight and not timed_out:
                 continue
-            self._totals = received, sent, drops = self._keeper("switch_totals")
+            self._totals = received, sent, drops = self._supervisor("switch_totals")
             queued = received - sent - sum(drops.values())
             if self.name == "native":  # Its switches are inside the relay.
                 received = sent = 0
             for agent in self._agents:
                 pace = agent.call(Agent.pace)
                 received, sent = received + pace.received, sent + pace.sent
-            if timed_out or (queued <= 0 and self._keeper("pace") == relay):
+            if timed_out or (queued <= 0 and self._supervisor("pace") == relay):
                 return max(0, int(sent - relay.received + relay.sent - received))

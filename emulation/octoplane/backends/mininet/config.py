@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 
 
-class Order(NamedTuple):
+class MininetConfig(NamedTuple):
     kind: str
-    blueprint: Blueprint
+    lab_config: LabConfig
     slowdown: float
     capture_fd: int | None

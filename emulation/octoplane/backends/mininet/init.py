@@ -1,6 +1,6 @@
 """The first process of a lab. It ends, and so ends the lab, when the user's process does.
 
-Arguments are descriptors: the lifeline and the keeper's connection.
+Arguments are descriptors: the lifeline and the supervisor's connection.
 """
 
 import os
@@ -14,18 +14,18 @@ from octoplane.backends.mininet.processes import fork
 def main(lifeline: Connection, control: Connection) -> None:
     def keep() -> None:
         # Imported in the child, so that the lifeline is watched from the first moment.
-        from octoplane.backends.mininet.supervisor import run_keeper
+        from octoplane.backends.mininet.supervisor import run_supervisor
 
-        run_keeper(control)
+        run_supervisor(control)
 
-    keeper = fork(keep, closing=[lifeline])
+    supervisor = fork(keep, closing=[lifeline])
 
     def watch() -> None:
         lifeline.poll(None)
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
-    while os.wait()[0] != keeper:
+    while os.wait()[0] != supervisor:
         pass
 
 

@@ -8,7 +8,7 @@ from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoplane.backends.base import P, R
-from octoplane.backends.mininet.config import Order
+from octoplane.backends.mininet.config import MininetConfig
 from octoplane.backends.mininet.network import Network
 from octoplane.backends.mininet.processes import fork
 from octoplane.backends.mininet.relay import Relay
@@ -21,8 +21,8 @@ _ADDRESS = f"{LOOPBACK}:9559"
 
 
 class _Daemon(Relay):
-    def __init__(self, order: Order, network: Network, device_ids: dict[str, int]) -> None:
-        super().__init__(order, network)
+    def __init__(self, config: MininetConfig, network: Network, device_ids: dict[str, int]) -> None:
+        super().__init__(config, network)
         self._targets = {switch: Target(device) for switch, device in self.devices.items()}
         by_id = {device_ids[switch]: target for switch, target in self._targets.items()}
         self._server, _ = serve(by_id, _ADDRESS)
@@ -42,12 +42,14 @@ class _Daemon(Relay):
 class NativeSwitches(Switches):
     """Must be made before this process first uses gRPC, which does not survive a fork."""
 
-    def __init__(self, order: Order, network: Network, others: Iterable[Connection]) -> None:
-        super().__init__(order.blueprint)
+    def __init__(
+        self, config: MininetConfig, network: Network, others: Iterable[Connection]
+    ) -> None:
+        super().__init__(config.lab_config)
         near, far = pipe()
 
         def run() -> None:
-            daemon = _Daemon(order, network, self.device_ids)
+            daemon = _Daemon(config, network, self.device_ids)
             while True:
                 serve_one(far, daemon)
 

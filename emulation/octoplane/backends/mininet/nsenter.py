@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 
-class Entrance(NamedTuple):
+class Namespace(NamedTuple):
     """`lab_pid` is the machine's number for the process that made the namespaces, and
     `node_pid` the lab's own number for one in the node's. A NIC serves no P4Runtime."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from octoplane.backends.mininet.clock import SlowClock, slack
-from octoplane.backends.mininet.config import Order
+from octoplane.backends.mininet.config import MininetConfig
 from octoplane.backends.mininet.network import Network
 from octoplane.backends.mininet.processes import in_network_of
 from octoplane.backends.wiring import lay_out
@@ -19,17 +19,17 @@ _RING_FRAMES = 2048
 class Relay:
     """`timed_dscp` is the class of frames whose time in a switch process counts as lateness."""
 
-    def __init__(self, order: Order, network: Network, timed_dscp: int = -1) -> None:
-        blueprint = order.blueprint
-        self._fabric = fabric = blueprint.fabric
+    def __init__(self, config: MininetConfig, network: Network, timed_dscp: int = -1) -> None:
+        lab_config = config.lab_config
+        self._fabric = fabric = lab_config.fabric
         self._timed_dscp = timed_dscp
-        self._engine = engine = Engine(blueprint.seed, order.capture_fd)
-        inside = fabric.switches if order.kind == "native" else ()
+        self._engine = engine = Engine(lab_config.seed, config.capture_fd)
+        inside = fabric.switches if config.kind == "native" else ()
         self.devices = {switch: Device(engine) for switch in inside}
         with in_network_of(network.cables_pid):
             self._tap = Tap(_RING_FRAMES)
             ifindices = [socket.if_nametoindex(network.cable_interface(w)) for w in fabric.wires]
-        lay_out(engine, blueprint, self.devices, ifindices)
+        lay_out(engine, lab_config, self.devices, ifindices)
 
     def start(self, clock: SlowClock) -> None:
         allowed = slack(self._fabric, clock.slowdown)

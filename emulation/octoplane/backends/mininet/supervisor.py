@@ -1,4 +1,4 @@
-"""The keeper builds a lab inside its namespaces, and programs its switches."""
+"""The supervisor builds a lab inside its namespaces, and programs its switches."""
 
 import gc
 import os
@@ -16,11 +16,11 @@ from octoctl.model.errors import LabError
 from octoctl.model.fabric import End
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.entry import TableEntry
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 from octoplane.backends.mininet.agent import Agent
 from octoplane.backends.mininet.bmv2 import Bmv2Switches
 from octoplane.backends.mininet.clock import SlowClock
-from octoplane.backends.mininet.config import Order
+from octoplane.backends.mininet.config import MininetConfig
 from octoplane.backends.mininet.native import NativeSwitches
 from octoplane.backends.mininet.network import Network
 from octoplane.backends.mininet.processes import fork, join_network_of
@@ -33,22 +33,24 @@ _SWITCH_INTERVAL_S = 0.0005
 _WORKERS = 4
 
 
-class Keeper:
-    def __init__(self, order: Order, control: Connection, agents: list[Connection]) -> None:
-        blueprint = order.blueprint
-        self._fabric = fabric = blueprint.fabric
+class Supervisor:
+    def __init__(
+        self, config: MininetConfig, control: Connection, agents: list[Connection]
+    ) -> None:
+        lab_config = config.lab_config
+        self._fabric = fabric = lab_config.fabric
         self.network = network = Network(fabric)
         # Children share this process's memory for as long as no collection touches it.
         gc.freeze()
         for number, connection in enumerate(agents):
             others = [control, *agents[number + 1 :]]
-            fork(partial(_run_agent, blueprint, network, number, connection), closing=others)
+            fork(partial(_run_agent, lab_config, network, number, connection), closing=others)
             connection.close()
         self.switches: Switches
-        if order.kind == "native":
-            self.switches = NativeSwitches(order, network, [control])
+        if config.kind == "native":
+            self.switches = NativeSwitches(config, network, [control])
         else:
-            self.switches = Bmv2Switches(order, network)
+            self.switches = Bmv2Switches(config, network)
 
         # While a shell holds a switch, the P4Runtime client prints a line at every reading.
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
@@ -102,7 +104,7 @@ class Keeper:
             drops.update(life.drops)
         return sum(sum(life.rx) for life in lives), sum(sum(life.tx) for life in lives), dict(drops)
 
-    def entrance(self, node: str) -> tuple[int, str | None, int | None]:
+    def namespace(self, node: str) -> tuple[int, str | None, int | None]:
         """A process in the node's namespace, and where a switch serves P4Runtime."""
         device_id = self.switches.device_ids.get(node)
         address = None if device_id is None else self.switches.address(node)
@@ -114,24 +116,26 @@ class Keeper:
         return self.switches.relay(Relay.pace)
 
 
-def _run_agent(blueprint: Blueprint, network: Network, number: int, connection: Connection) -> None:
-    name = blueprint.fabric.nics[number]
+def _run_agent(
+    lab_config: LabConfig, network: Network, number: int, connection: Connection
+) -> None:
+    name = lab_config.fabric.nics[number]
     join_network_of(network.pid(name))
     # It never returns. An error that a user's policy causes is sent to the caller.
-    answer(connection, Agent(blueprint, number, network.ifindices(name), connection).run)
+    answer(connection, Agent(lab_config, number, network.ifindices(name), connection).run)
 
 
-def run_keeper(control: Connection) -> None:
+def run_supervisor(control: Connection) -> None:
     # Mininet holds a terminal open for every host, and each agent has a connection.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     # While a thread programs a switch, faults must not wait long for their turn.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    order = control.recv()
+    config = control.recv()
     agents: list[Connection] = [
-        Connection(recv_handle(control)) for _ in order.blueprint.fabric.nics
+        Connection(recv_handle(control)) for _ in config.lab_config.fabric.nics
     ]
-    built: list[Keeper] = []
-    answer(control, lambda: built.append(Keeper(order, control, agents)))
+    built: list[Supervisor] = []
+    answer(control, lambda: built.append(Supervisor(config, control, agents)))
     while built:
         serve_one(control, built[0])

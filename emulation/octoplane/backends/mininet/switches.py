@@ -1,4 +1,4 @@
-"""What the keeper needs of the switches and their cables, whichever kind they are."""
+"""What the supervisor needs of the switches and their cables, whichever kind they are."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from typing import Concatenate
 
 from octoctl.p4rt.counters import SwitchCounters
 from octoctl.p4rt.session import Session
-from octoplane.backends.base import Blueprint, P, R
+from octoplane.backends.base import LabConfig, P, R
 from octoplane.backends.mininet.relay import Relay
 
 LOOPBACK = "127.0.0.1"
@@ -23,9 +23,9 @@ _READER, _WRITER = (0, 1), (2, 0)
 
 
 class Switches(ABC):
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
-        self.device_ids = {name: n for n, name in enumerate(blueprint.fabric.switches, start=1)}
+    def __init__(self, lab_config: LabConfig) -> None:
+        self.lab_config = lab_config
+        self.device_ids = {name: n for n, name in enumerate(lab_config.fabric.switches, start=1)}
         self._locks = {name: RLock() for name in self.device_ids}
 
     @abstractmethod
@@ -51,7 +51,7 @@ class Switches(ABC):
         self.wait_ready(switch)
         with self.session(switch, writing=True) as session:
             session.push_pipeline()
-            session.write(self.blueprint.entries(switch))
+            session.write(self.lab_config.entries(switch))
 
     def restart(self, switch: str) -> SwitchCounters:
         with self._locks[switch]:
@@ -61,13 +61,13 @@ class Switches(ABC):
 
     def counters(self, switch: str) -> SwitchCounters:
         with self.session(switch) as session:
-            ports = len(self.blueprint.fabric.ports(switch))
+            ports = len(self.lab_config.fabric.ports(switch))
             return SwitchCounters.read(session.read_counter, ports)
 
     @contextmanager
     def session(self, switch: str, *, writing: bool = False) -> Iterator[Session]:
         """One at a time for each switch, since they share an election id."""
-        address, program = self.address(switch), self.blueprint.program
+        address, program = self.address(switch), self.lab_config.program
         device_id, election_id = self.device_ids[switch], _WRITER if writing else _READER
         with (
             self._locks[switch],

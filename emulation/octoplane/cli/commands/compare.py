@@ -54,7 +54,7 @@ def compare(
     )
     plans = [comparison.plan_variant(variant, seed) for variant in variants]
     name = ", ".join(dict.fromkeys(plan.name for plan in plans))
-    choice = choose_backend(backend, *(plan.blueprint for plan in plans))
+    choice = choose_backend(backend, *(plan.lab_config for plan in plans))
     directory = folder.prepare_folder(out, f"compare-{plans[0].name}", force=force)
     make_room(directory, comparison.claim_of(variants, plans, directory))
     console, outcomes = options.console(), []

@@ -16,17 +16,17 @@ def explain(directory: Path, psn: int | None, flow: str | None) -> None:
 
     Without --psn, list the packets that were lost or sent again.
     """
-    from octoplane.views.explain import explanation as account
+    from octoplane.views.explain import explanation
 
     if psn is None:
-        for text in account.overview(directory, flow):
+        for text in explanation.overview(directory, flow):
             click.echo(text)
         return
 
     def on_replay() -> None:
         click.echo("The run has no capture, so it is being replayed.", err=True)
 
-    told = account.explain(directory, psn, flow, on_replay)
+    told = explanation.explain(directory, psn, flow, on_replay)
     src, dst, src_qp, dst_qp = told.flow
     click.secho(f"PSN {psn} of {src} (QP {src_qp}) → {dst} (QP {dst_qp})", bold=True)
     for line in told.lines:

@@ -9,12 +9,12 @@ from typing import NoReturn
 import click
 
 from octoctl.model.errors import InputError
-from octoplane.backends.mininet.nsenter import Entrance
+from octoplane.backends.mininet.nsenter import Namespace
 from octoplane.cli import lab_options
 from octoplane.lab.live.client import ask
 
 
-def _become(entrance: Entrance, program: list[str]) -> NoReturn:
+def _become(entrance: Namespace, program: list[str]) -> NoReturn:
     from octoplane.backends.mininet.seal import environment
 
     command = entrance.command(program)
@@ -40,7 +40,7 @@ def exec_(name: str, node: str, command: tuple[str, ...]) -> None:
         del program[0]
     if len(program) == 1 and " " in program[0] and not os.path.exists(program[0]):
         program = ["sh", "-c", *program]
-    _become(Entrance(**ask(name, "enter", node=node)), program)
+    _become(Namespace(**ask(name, "enter", node=node)), program)
 
 
 @click.command()
@@ -48,7 +48,7 @@ def exec_(name: str, node: str, command: tuple[str, ...]) -> None:
 @lab_options.name
 def shell(switch: str, name: str) -> None:
     """Open p4runtime-shell on SWITCH of a live lab."""
-    entrance = Entrance(**ask(name, "enter", node=switch, switch=True))
+    entrance = Namespace(**ask(name, "enter", node=switch, switch=True))
     _become(
         entrance,
         [

@@ -61,7 +61,7 @@ def up(
 
     document = open_scenario(scenario)
     plan = make_plan(document, seed=seed, p4=p4)
-    choice = choose_backend(backend, plan.blueprint)
+    choice = choose_backend(backend, plan.lab_config)
     click.echo(f"Back end: {choice.name} ({choice.reason})")
     chosen = UpOptions(name, choice.name, slowdown, port, out, force)
     return _farewell(name, keep_up(document, plan, chosen, on_ready))

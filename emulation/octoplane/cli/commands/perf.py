@@ -92,7 +92,7 @@ def perf(
     plan = make_plan(variant.document, seed=seed, needs_workload=False)
     bench = Bench(
         variant.document,
-        RunOptions(choose_backend(backend, plan.blueprint).name, slowdown),
+        RunOptions(choose_backend(backend, plan.lab_config).name, slowdown),
         least,
         most,
         stepfactor,

@@ -41,9 +41,9 @@ def run(
     from octoplane.views.report.summary import print_summary
 
     plan = make_plan(open_scenario(scenario), seed=seed, p4=p4)
-    choice = choose_backend(backend, plan.blueprint)
+    choice = choose_backend(backend, plan.lab_config)
     directory = prepare_run_folder(plan, out, force=force, more=capture_files(capture))
-    console, fabric = options.console(), plan.blueprint.fabric
+    console, fabric = options.console(), plan.lab_config.fabric
     console.print(f"Back end: {choice.name} ({choice.reason})")
     console.print(
         f"Fabric: {fabric.kind}, {fabric.planes} planes, "

@@ -10,7 +10,7 @@ from octoctl.model.text import printable
 if TYPE_CHECKING:
     from octoctl.model.fabric import Fabric
 
-_MOST_NAMES = 8
+_MAX_NAMES = 8
 
 
 @click.command()
@@ -84,9 +84,9 @@ def _describe(fabric: "Fabric") -> None:
 
 
 def _some(names: list[str]) -> str:
-    if len(names) <= _MOST_NAMES:
+    if len(names) <= _MAX_NAMES:
         return ", ".join(names)
-    return f"{', '.join(names[: _MOST_NAMES - 1])} ... {names[-1]} ({len(names):,} in all)"
+    return f"{', '.join(names[: _MAX_NAMES - 1])} ... {names[-1]} ({len(names):,} in all)"
 
 
 COMMANDS = (topo,)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from octoctl.fabrics.torus.geometry import Torus
 
 # The deadlock check visits every pair.
-_MOST_ROUTED_CHIPS = 512
+_MAX_ROUTED_CHIPS = 512
 
 
 @click.command()
@@ -24,7 +24,7 @@ _MOST_ROUTED_CHIPS = 512
 @json_option
 def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json: bool) -> None:
     """A 3D torus: distances, all-to-all load, cubes and circuits."""
-    from octoctl.fabrics.torus.cubes import MOST_CUBES, Cube
+    from octoctl.fabrics.torus.cubes import MAX_CUBES, Cube
     from octoctl.fabrics.torus.geometry import Torus, parse_shape
     from octoctl.fabrics.torus.sizing import size_torus
 
@@ -49,7 +49,7 @@ def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json
         "cubes": cubes,
         "ocs": len(cube.switches),
         "ports_used_per_ocs": 2 * cubes,
-        "buildable": cubes <= MOST_CUBES,
+        "buildable": cubes <= MAX_CUBES,
         "circuits": cubes * len(cube.switches),
     }
     if routes or ocs_down is not None:
@@ -62,19 +62,19 @@ def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str
     from octoctl.fabrics.torus.cubes import Cube
     from octoctl.fabrics.torus.deadlock import channels_needed
     from octoctl.fabrics.torus.dor import order_name
-    from octoctl.fabrics.torus.problem import MOST_PAIRS, Problem, is_tractable
+    from octoctl.fabrics.torus.problem import MAX_PAIRS, Problem, is_tractable
     from octoctl.fabrics.torus.routes import Routing, plan_routes
 
-    if sized.chips > _MOST_ROUTED_CHIPS:
+    if sized.chips > _MAX_ROUTED_CHIPS:
         raise InputError(
-            f"routes are checked for up to {_MOST_ROUTED_CHIPS} chips, "
+            f"routes are checked for up to {_MAX_ROUTED_CHIPS} chips, "
             f"and {sized.shape} has {sized.chips:,}"
         )
     cube = Cube.fitting(sized)
     dead = frozenset() if ocs_down is None else cube.links_through(cube.switch(ocs_down), sized)
     if not is_tractable(sized, dead):
         raise InputError(
-            f"with an OCS down {sized.shape} has over {MOST_PAIRS:,} pairs to optimise; "
+            f"with an OCS down {sized.shape} has over {MAX_PAIRS:,} pairs to optimise; "
             "try 4x8x8 or smaller"
         )
     optimised = plan_routes(sized, Routing("optimised"), dead)

@@ -19,8 +19,8 @@ from octoplane.scenario.quantities import parse_bytes, parse_time_ps, read_named
 Whole = SupportsIndex
 Size = SupportsIndex | str
 
-_MOST_WHOLE = 2**64 - 1
-_MOST_SLOWDOWN = 10**9
+_MAX_WHOLE = 2**64 - 1
+_MAX_SLOWDOWN = 10**9
 _DEEPEST = 32
 _TIME = TypeAdapter(Time)
 
@@ -36,7 +36,7 @@ def is_whole(value: Any) -> bool:
     return False
 
 
-def whole(name: str, value: Any, most: int = _MOST_WHOLE) -> int:
+def whole(name: str, value: Any, most: int = _MAX_WHOLE) -> int:
     if not is_whole(value):
         raise wrong(name, "a whole number", value)
     if not 0 <= (number := operator.index(value)) <= most:
@@ -44,7 +44,7 @@ def whole(name: str, value: Any, most: int = _MOST_WHOLE) -> int:
     return number
 
 
-def size(name: str, value: object, most: int = _MOST_WHOLE) -> int:
+def size(name: str, value: object, most: int = _MAX_WHOLE) -> int:
     if isinstance(value, str):
         value = read_named(name, parse_bytes, value)
     if not is_whole(value):
@@ -91,8 +91,8 @@ def path(name: str, value: Any) -> Path:
 def slowdown(value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise wrong("slowdown", "a number", value)
-    if value < 1 or not value <= _MOST_SLOWDOWN:
-        raise InputError(f"slowdown must be at least 1 and at most {_MOST_SLOWDOWN:,}, not {value}")
+    if value < 1 or not value <= _MAX_SLOWDOWN:
+        raise InputError(f"slowdown must be at least 1 and at most {_MAX_SLOWDOWN:,}, not {value}")
     number = float(value)
     return int(number) if number.is_integer() else number
 

@@ -21,8 +21,8 @@ from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.nic.memory import Buffer
 from octoplane.runtime.denylist import Owner
 from octoplane.runtime.sampler import Sampler, nic_totals
-from octoplane.scenario.limits import MOST_HELD_BYTES
-from octoplane.scenario.model import MOST_SEED, Scenario
+from octoplane.scenario.limits import MAX_HELD_BYTES
+from octoplane.scenario.model import MAX_SEED, Scenario
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 from octoplane.scenario.transports import require_longer_timeout
 from octoplane.scenario.validation import validate
@@ -99,10 +99,10 @@ class Lab:
         number = self._number("nic", nic)
         held: bytes | int
         if isinstance(content, str) or arguments.is_whole(content):
-            held = size = arguments.size("a region's size", content, MOST_HELD_BYTES)
+            held = size = arguments.size("a region's size", content, MAX_HELD_BYTES)
         else:
             held = arguments.data("content that is not a size", content)
-            size = arguments.size("a region's size", len(held), MOST_HELD_BYTES)
+            size = arguments.size("a region's size", len(held), MAX_HELD_BYTES)
         rkey = self._state.runtime.register(number, partial(Buffer, held))
         return Memory(self._state, number, rkey, size)
 
@@ -182,7 +182,7 @@ class Lab:
 
     def _set_link(self, a: str, b: str, *, denied: bool) -> None:
         runtime = self._state.runtime
-        if not isinstance(runtime.backend.blueprint.transport, MrcTransport):
+        if not isinstance(runtime.backend.lab_config.transport, MrcTransport):
             raise InputError(
                 "only MRC has EVs, by which a link is denied; under RoCE the switches choose "
                 "the path, so inject a link_down fault"
@@ -207,7 +207,7 @@ def _plan(scenario: _Source, seed: Whole | None, p4: _Path | None, *, needs_work
         document = open_scenario(os.fspath(scenario))
     return make_plan(
         document,
-        seed=None if seed is None else arguments.whole("seed", seed, MOST_SEED),
+        seed=None if seed is None else arguments.whole("seed", seed, MAX_SEED),
         p4=None if p4 is None else arguments.path("p4", p4),
         needs_workload=needs_workload,
     )
@@ -221,6 +221,6 @@ def _options(
         raise InputError("capture needs a folder to write to: pass out=")
     slowdown = None if slowdown is None else arguments.slowdown(slowdown)
     out = None if out is None else arguments.path("out", out)
-    name = choose_backend(arguments.text("backend", backend, "virtual"), plan.blueprint).name
+    name = choose_backend(arguments.text("backend", backend, "virtual"), plan.lab_config).name
     directory = None if out is None else prepare_folder(Path(out), plan.name)
     return RunOptions(name, slowdown, capture, directory)

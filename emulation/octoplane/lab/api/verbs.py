@@ -20,7 +20,7 @@ from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 Bytes = bytes | bytearray | memoryview | SupportsBytes
 
 _PROBE_ROUND_TRIPS = 8
-_MOST_WORD = 2**32 - 1
+_MAX_WORD = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,12 @@ class QueuePair:
         offset, length = self._require_memory("source", source, self.nic)._span(offset, length)
         length = arguments.size("length", length, LONGEST_MESSAGE_BYTES)
         if arguments.is_whole(target):
-            rkey = arguments.whole("rkey", target, _MOST_WORD)
+            rkey = arguments.whole("rkey", target, _MAX_WORD)
         else:
             rkey = self._require_memory("target", target, self.peer.nic).rkey
         remote_offset = arguments.size("remote_offset", remote_offset)
         if immediate is not None:
-            immediate = arguments.whole("immediate", immediate, _MOST_WORD)
+            immediate = arguments.whole("immediate", immediate, _MAX_WORD)
         state, runtime = self._state, self._state.runtime
         state.writes_posted = write_id = state.writes_posted + 1
 
@@ -107,7 +107,7 @@ class QueuePair:
 
     def post_receives(self, count: Whole = 1) -> None:
         """Accept this many more immediates from the peer."""
-        count = arguments.whole("count", count, _MOST_WORD)
+        count = arguments.whole("count", count, _MAX_WORD)
         self._state.runtime.expect_immediates(self._channel.reversed, count, self._complete)
 
     def evs(self) -> list[EvInfo]:

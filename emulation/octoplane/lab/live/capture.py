@@ -17,7 +17,7 @@ from octoplane.lab.live.wireshark import PLUGIN
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 from octoplane.views.explain import pcapng
 
-_LEAST_LIMIT_BYTES = 1024
+_MIN_LIMIT_BYTES = 1024
 
 
 def copy_link(
@@ -32,7 +32,7 @@ def copy_link(
         most_bytes = parse_bytes(limit)
     except ValueError as error:
         raise InputError(f"limit: {error}") from None
-    if most_bytes < _LEAST_LIMIT_BYTES:
+    if most_bytes < _MIN_LIMIT_BYTES:
         raise InputError(f"limit: {limit} holds no frame; give at least 1KiB")
     frames, written, reason = 0, 0, "the lab went down"
     try:

@@ -20,7 +20,7 @@ from octoplane.lab.live.client import ask
 
 _DEFAULT_LIMIT = "256MiB"
 # Wireshark runs this program once for each interface as it starts.
-_MOST_LINKS = 256
+_MAX_LINKS = 256
 _LINK_TYPE = "dlt {number=1}{name=EN10MB}{display=Ethernet}"
 _CONFIG = (
     "arg {number=0}{call=--limit}{display=Size limit}{type=string}"
@@ -82,7 +82,7 @@ def answer(arguments: Sequence[str]) -> None:
 def _interfaces() -> Iterator[str]:
     for name in running_labs():
         with suppress(OctoplaneError):
-            for a, b in ask(name, "names")["links"][:_MOST_LINKS]:
+            for a, b in ask(name, "names")["links"][:_MAX_LINKS]:
                 value = "+".join(quote(part, safe="") for part in ("octoplane", name, a, b))
                 label = re.sub(r"[{}\s]", " ", f"Octoplane {name}: {a} - {b}")
                 yield f"interface {{value={value}}}{{display={label}}}"

@@ -14,7 +14,7 @@ from octoplane.runtime.outcomes.rows import combined_row
 from octoplane.runtime.runtime import Runtime, ScheduledOutage
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.faults import FaultSpec
-from octoplane.scenario.limits import MOST_OUTAGES, require_at_most
+from octoplane.scenario.limits import MAX_OUTAGES, require_at_most
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.validation import validate
@@ -78,7 +78,7 @@ class Faults:
         spec = validate(Scenario, document, document.data).faults[0]
         spec = spec.model_copy(update={"at": runtime.now_ps})
         outages = spec.outages(runtime.fabric)
-        require_at_most(self._outages + len(outages), MOST_OUTAGES, "outages")
+        require_at_most(self._outages + len(outages), MAX_OUTAGES, "outages")
         self._outages += len(outages)
         self._record(document.data["faults"][0], spec, [runtime.schedule(o) for o in outages])
         return self.history[-1]

@@ -16,7 +16,7 @@ class FidelityWatch:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        frame_bytes = runtime.backend.lab_config.transport.frame_bytes
         self._round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes)
         self._judged_ps = 0
         self.latest: Message = {"ok": True}

@@ -8,20 +8,20 @@ from octoplane.folders.folder import writing_to
 from octoplane.records.event_log import FILE_NAME, Event
 
 OLDER_FILE_NAME = "events.older.jsonl"
-MOST_FILE_BYTES = 16 << 20
+MAX_FILE_BYTES = 16 << 20
 
 _NEWS = (
     "fault", "repair", "outcome", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev",
     "job",
 )  # fmt: skip
-_MOST_NEWS = 40
+_MAX_NEWS = 40
 
 
 class Journal:
     """A full file takes the place of the older one. The next opens with the events that still
     hold, so that it can be read alone."""
 
-    def __init__(self, directory: Path, most_bytes: int = MOST_FILE_BYTES) -> None:
+    def __init__(self, directory: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
         self._path = directory / FILE_NAME
         self._most_bytes = most_bytes
         self._written = 0
@@ -29,7 +29,7 @@ class Journal:
         self._rewired: dict[int, str] = {}
         self._planned: set[int] = set()
         self._encode = json.JSONEncoder(separators=(",", ":")).encode
-        self.news: deque[Event] = deque(maxlen=_MOST_NEWS)
+        self.news: deque[Event] = deque(maxlen=_MAX_NEWS)
         # Each switch's counters by port, as last sampled.
         self.switches: dict[str, dict[str, list[int]]] = {}
         with writing_to(self._path):

@@ -71,7 +71,7 @@ class Lab:
         return handler(command)
 
     def replay(self) -> str:
-        return replay_text(self._document, self._plan.blueprint.seed, self.traffic, self.faults)
+        return replay_text(self._document, self._plan.lab_config.seed, self.traffic, self.faults)
 
     def totals(self) -> Message:
         traffic = self.traffic
@@ -132,7 +132,7 @@ class Lab:
         return {"planes": fabric.planes, "qps": qps, "left_out": len(channels) - len(qps)}
 
     def _trace(self, command: Message) -> Message:
-        if not isinstance(self._plan.blueprint.transport, MrcTransport):
+        if not isinstance(self._plan.lab_config.transport, MrcTransport):
             raise InputError(ONLY_MRC)
         fabric, ev = self._runtime.fabric, command.get("ev")
         ends = str(command.get("src")), str(command.get("dst"))
@@ -155,7 +155,7 @@ class Lab:
                 f"the {backend.name} back end has no hosts or switch processes to enter; "
                 "start the lab with --backend native or bmv2"
             )
-        return backend.entrance(node)._asdict()
+        return backend.namespace(node)._asdict()
 
     def _capture(self, command: Message) -> Message:
         fabric = self._runtime.fabric

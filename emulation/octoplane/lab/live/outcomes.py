@@ -14,7 +14,7 @@ class OutcomeWatch:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        frame_bytes = runtime.backend.blueprint.transport.frame_bytes
+        frame_bytes = runtime.backend.lab_config.transport.frame_bytes
         self._period_ps = _ROUND_TRIPS_PER_LOOK * runtime.fabric.longest_round_trip_ps(frame_bytes)
         self._watched: list[_Watched] = []
         for scheduled in runtime.outages:

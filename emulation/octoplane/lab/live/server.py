@@ -14,7 +14,7 @@ from octoplane.lab.live.address import lab_file, socket_address
 from octoplane.lab.live.client import Message
 from octoplane.lab.live.taps import Subscription
 
-_MOST_REQUEST_BYTES = 64 << 10
+_MAX_REQUEST_BYTES = 64 << 10
 _POLL_S = 0.1
 _LAST_REPLY_S = 2.0
 
@@ -69,7 +69,7 @@ class _Handler(socketserver.StreamRequestHandler):
 
     def handle(self) -> None:
         with suppress(ConnectionError):
-            if line := self.rfile.readline(_MOST_REQUEST_BYTES):
+            if line := self.rfile.readline(_MAX_REQUEST_BYTES):
                 self.server.answering.add(threading.current_thread())
                 try:
                     self._answer(line)

@@ -9,8 +9,8 @@ from octoplane.backends.base import Backend
 from octoplane.dataplane.engine.core import Engine
 from octoplane.views.explain import pcapng
 
-_MOST_WAITING_FRAMES = 4096
-_MOST_CAPTURES = 16
+_MAX_WAITING_FRAMES = 4096
+_MAX_CAPTURES = 16
 
 
 class Subscription:
@@ -20,7 +20,7 @@ class Subscription:
         self.interfaces = {wire.index: number for number, wire in enumerate(wires)}
         self.closed = False
         self._missed = 0
-        self._blocks: queue.Queue[bytes] = queue.Queue(_MOST_WAITING_FRAMES)
+        self._blocks: queue.Queue[bytes] = queue.Queue(_MAX_WAITING_FRAMES)
         self._blocks.put(pcapng.header(wire.name for wire in wires))
 
     def offer(self, time_ps: int, wire: int, frame: bytes) -> None:
@@ -47,8 +47,8 @@ class Taps:
 
     def subscribe(self, wires: Sequence[Wire]) -> Subscription:
         self.pump()
-        if len(self._subscriptions) >= _MOST_CAPTURES:
-            raise InputError(f"{_MOST_CAPTURES} captures are running, which is the limit")
+        if len(self._subscriptions) >= _MAX_CAPTURES:
+            raise InputError(f"{_MAX_CAPTURES} captures are running, which is the limit")
         self._subscriptions.append(subscription := Subscription(wires))
         self._update_watches()
         return subscription

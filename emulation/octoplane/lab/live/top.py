@@ -19,8 +19,8 @@ from octoplane.views.web.timeline import job_text
 
 _REFRESH_S = 0.5
 _HISTORY = 24
-_MOST_QPS = 4
-_MOST_LINKS = 16
+_MAX_QPS = 4
+_MAX_LINKS = 16
 # Short of a full block, which would run into the row above.
 _BARS = "▁▂▃▄▅▆"
 _LINK_MARKS = {"down": "✕", "dark": "○", "blackholed": "?", "lossy": "%"}
@@ -103,8 +103,8 @@ def _bar(share: float) -> str:
 
 
 def _link_marks(links: list[tuple[Message, float]]) -> Text:
-    if len(links) > _MOST_LINKS:  # The broken and the busiest.
-        links = sorted(links, key=lambda each: (each[0]["state"] == "up", -each[1]))[:_MOST_LINKS]
+    if len(links) > _MAX_LINKS:  # The broken and the busiest.
+        links = sorted(links, key=lambda each: (each[0]["state"] == "up", -each[1]))[:_MAX_LINKS]
     marks = Text()
     for link, load in links:
         broken = _LINK_MARKS.get(link["state"])
@@ -152,7 +152,7 @@ def _event_text(event: Message) -> str:
 
 def _evs(name: str) -> Message | None:
     with suppress(InputError):  # The transport has none.
-        return ask(name, "evs", most=_MOST_QPS)
+        return ask(name, "evs", most=_MAX_QPS)
     return None
 
 

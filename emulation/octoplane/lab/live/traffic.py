@@ -16,7 +16,7 @@ from octoplane.workloads.base import Flow, Workload
 
 _RECENT_FLOWS = 1000
 # What a replay can hold within a scenario's limit on values.
-MOST_RECORDED_FLOWS = 40_000
+MAX_RECORDED_FLOWS = 40_000
 
 
 class _Lender:
@@ -124,7 +124,7 @@ class Traffic(Workload):
         self.recorded_until_ps: int | None = None
 
     def prepare(self, runtime: Runtime) -> None:
-        rng = random.Random(f"workload {self._plan.blueprint.seed}")
+        rng = random.Random(f"workload {self._plan.lab_config.seed}")
         setting = Setting(runtime.fabric, self._scenario_directory, rng)
         self.loops = [Loop(runtime, spec, setting) for spec in self._plan.scenario.workload]
 
@@ -140,7 +140,7 @@ class Traffic(Workload):
                 self._warnings[loop] = loop.workload.warnings()
                 loop.again(at_ps := runtime.now_ps)
                 self._recorded_flows += max(1, len(loop.workload.flows))
-                if self._recorded_flows <= MOST_RECORDED_FLOWS:
+                if self._recorded_flows <= MAX_RECORDED_FLOWS:
                     loop.starts_ps.append(at_ps)
                 elif self.recorded_until_ps is None:
                     self.recorded_until_ps = at_ps

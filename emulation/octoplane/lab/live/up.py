@@ -54,7 +54,7 @@ def keep_up(
     started_s, mailbox = time.monotonic(), Mailbox()
     slowdown = options.slowdown
     if options.backend == "virtual":
-        slowdown = slowdown or default_slowdown("native", plan.blueprint, plan.senders)
+        slowdown = slowdown or default_slowdown("native", plan.lab_config, plan.senders)
     with ExitStack() as outer:
         outer.enter_context(claimed(options.name))
         web = outer.enter_context(closing(WebServer(mailbox.submit, options.port)))
@@ -97,7 +97,7 @@ def _save_replay(lab: Lab, plan: Plan, out: Path) -> None:
 
 def _keep_pace(runtime: Runtime, lab: Lab, mailbox: Mailbox, slowdown: float) -> None:
     traffic, backend = lab.traffic, runtime.backend
-    round_trip_ps = runtime.fabric.longest_round_trip_ps(backend.blueprint.transport.frame_bytes)
+    round_trip_ps = runtime.fabric.longest_round_trip_ps(backend.lab_config.transport.frame_bytes)
     step_ps = max(NS, min(round_trip_ps, int(_STEP_S * 1e12 / slowdown)) // NS * NS)
     # What exists by now lives as long as the lab, and scanning it would stall the clock.
     gc.freeze()

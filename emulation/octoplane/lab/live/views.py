@@ -10,7 +10,7 @@ from octoplane.views.report.headlines import outcome_text
 # Told apart by shape, so that colour only adds to it.
 EV_MARKS = {"GOOD": "●", "SKIP": "~", "ASSUMED_BAD": "✕", "DENIED": "#"}
 EV_LEGEND = "● good   ~ skipped   ✕ assumed bad   # denied"
-_MOST_DIAGNOSES = 16
+_MAX_DIAGNOSES = 16
 
 
 def _count(number: int, thing: str) -> str:
@@ -55,7 +55,7 @@ def status_lines(status: Message) -> Iterator[str]:
         label = f"Fault {fault['outage']}:"
         since = f"since {fault['at_us']:,.1f} µs"
         yield f"{label:10} {fault_text(fault)}, {since}: {outcome_text(fault)}"
-    for found in status["diagnosis"][-_MOST_DIAGNOSES:]:
+    for found in status["diagnosis"][-_MAX_DIAGNOSES:]:
         yield f"Diagnosis: {diagnosis_text(found)}"
     if not status["fidelity"]["ok"]:
         advice = status["fidelity"]["suggested_slowdown"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from octoplane.digest import file_digest
 from octoplane.folders.single_file import replace_file, was_written
 
-_WIRE = Path(__file__).parents[1] / "wire"
+_WIRE = Path(__file__).parents[2] / "wire"
 PLUGIN = _WIRE / "mrc.lua"
 PROFILE = _WIRE / "profile"
 # The first release kept no record of the plugin that it installed.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from networkx.utils import UnionFind
 
 from octoctl.model.fabric import Wire
-from octoplane.backends.base import Blueprint
+from octoplane.backends.base import LabConfig
 from octoplane.nic.nic import Outputs
 from octoplane.nic.queue_pair import Connection
 from octoplane.runtime.channel import Channel, Pair
@@ -25,14 +25,14 @@ class EcmpRoutes(Reachability):
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        lab_config: LabConfig,
         qps: int,
         connections: Mapping[Channel, Connection],
         standing: Collection[FaultRecord],
     ) -> None:
         """`qps` make one connection. The caller keeps the last two up to date."""
-        self._blueprint = blueprint
-        self._fabric = blueprint.fabric
+        self._lab_config = lab_config
+        self._fabric = lab_config.fabric
         self._qps = qps
         self._connections = connections
         self._standing = standing
@@ -88,7 +88,7 @@ class EcmpRoutes(Reachability):
         wires = self._wires_of(channel.src)
         if len(wires) == 1:
             return wires
-        nic = self._blueprint.make_nic(channel.src, range(len(wires)), Outputs())
+        nic = self._lab_config.make_nic(channel.src, range(len(wires)), Outputs())
         for plane, wire in enumerate(wires):
             nic.set_carrier(plane, wire.index not in dark)
         paths, connection = self._fabric.router.paths(*channel.pair), self._connections[channel]

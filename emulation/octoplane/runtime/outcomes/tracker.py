@@ -36,20 +36,20 @@ class FaultTracker:
         # The wait that a channel is in, and the one that it has yet to complete a write after.
         self._waiting: dict[Channel, Wait] = {}
         self._resuming: dict[Channel, Wait] = {}
-        blueprint = backend.blueprint
+        lab_config = backend.lab_config
         self._routes: Reachability
-        if isinstance(blueprint.transport, RoceTransport):
-            qps = blueprint.transport.options.qps
-            self._routes = EcmpRoutes(blueprint, qps, connections, self._standing.values())
+        if isinstance(lab_config.transport, RoceTransport):
+            qps = lab_config.transport.options.qps
+            self._routes = EcmpRoutes(lab_config, qps, connections, self._standing.values())
         else:
-            self._routes = SourceRoutes(blueprint.fabric, denylist)
+            self._routes = SourceRoutes(lab_config.fabric, denylist)
 
     def judge(self) -> Judge:
         """A judge of the faults as they stand now."""
         return Judge(self._backend, self._records, sender_reroutes=self._routes.sender_reroutes)
 
     def on_fault(self, number: int, outage: Outage) -> None:
-        fault = FaultRecord(self._backend.blueprint.fabric, number, outage)
+        fault = FaultRecord(self._backend.lab_config.fabric, number, outage)
         if (earlier := self._latest_on.get(fault.wires)) is not None:
             met = self._backend.cables(Engine.encounters, earlier.number)
             fault.known_to = earlier.known_to | {served_pair(each) for each in met if each.is_data}

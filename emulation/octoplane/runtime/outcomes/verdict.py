@@ -13,7 +13,7 @@ from octoplane.runtime.outcomes.record import FaultRecord, Wait
 
 _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 # Fewer packets than this may miss a lossy link by chance, as the last resends of a write do.
-_LEAST_PACKETS_ROUND = 32
+_MIN_PACKETS_ROUND = 32
 
 
 class Outcome(str, Enum):
@@ -56,9 +56,9 @@ class Judge:
         self._now_ps = backend.now_ps
         self._totals = backend.cables(Engine.outage_totals) if records else []
         self._encounters: dict[int, dict[Pair, list[Encounter]]] = {}
-        blueprint = backend.blueprint
-        self._fabric = blueprint.fabric
-        self._round_trip_ps = self._fabric.longest_round_trip_ps(blueprint.transport.frame_bytes)
+        lab_config = backend.lab_config
+        self._fabric = lab_config.fabric
+        self._round_trip_ps = self._fabric.longest_round_trip_ps(lab_config.transport.frame_bytes)
 
     def verdict(self, number: int | None) -> Verdict:
         """`number` is None for an outage that has not begun."""
@@ -129,7 +129,7 @@ class Judge:
             # A sender leaves a lossy path and tries it again. It has moved if all stay away.
             away_ps = max(e.last_round_ps for e in met) - max(e.last_born_ps for e in met)
             usual_ps = max(2 * self._round_trip_ps, *(each.longest_gap_ps for each in met))
-            return away_ps > usual_ps and sum(e.went_round for e in met) >= _LEAST_PACKETS_ROUND
+            return away_ps > usual_ps and sum(e.went_round for e in met) >= _MIN_PACKETS_ROUND
         return any(
             detour.by_carrier or channel.pair not in by_pair
             for channel, detour in fault.detours.items()

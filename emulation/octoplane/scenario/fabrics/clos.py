@@ -7,7 +7,7 @@ from octoctl.fabrics.clos.builder import Clos
 from octoctl.model.fabric import MAX_SWITCH_PORTS, Fabric
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
-from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS, require_at_most
 
 
 class ClosSpec(FabricSpec):
@@ -32,7 +32,7 @@ class ClosSpec(FabricSpec):
         clos = Clos(
             self.planes, self.t0, self.t1, self.nics_per_t0, self.link_rate, self.link_delay
         )
-        require_at_most(clos.links, MOST_LINKS, "links")
+        require_at_most(clos.links, MAX_LINKS, "links")
         ports = max(self.t0, self.t1 + self.nics_per_t0)
         require_at_most(ports, MAX_SWITCH_PORTS, "ports on a switch")
         return clos

@@ -7,7 +7,7 @@ from octoctl.fabrics.fat_tree.builder import FatTree
 from octoctl.model.fabric import Fabric
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
-from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS, require_at_most
 
 
 class FatTreeSpec(FabricSpec):
@@ -32,5 +32,5 @@ class FatTreeSpec(FabricSpec):
         pods = self.k if self.pods is None else self.pods
         nics_per_t0 = self.k // 2 if self.nics_per_t0 is None else self.nics_per_t0
         tree = FatTree(self.planes, self.k, pods, nics_per_t0, self.link_rate, self.link_delay)
-        require_at_most(tree.links, MOST_LINKS, "links")
+        require_at_most(tree.links, MAX_LINKS, "links")
         return tree

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from octoctl.fabrics.graph.builder import GraphFabric
 from octoctl.model.fabric import Fabric
-from octoctl.routing.detours import MOST_EXTRA_HOPS
+from octoctl.routing.detours import MAX_EXTRA_HOPS
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
@@ -29,13 +29,13 @@ class GraphSpec(FabricSpec):
     kind: Literal["graph"]
     file: str
     hosts: _Names = Field(default=[])
-    extra_hops: Whole = Field(default=0, ge=0, le=MOST_EXTRA_HOPS)
+    extra_hops: Whole = Field(default=0, ge=0, le=MAX_EXTRA_HOPS)
     link_rate: Rate = written("100Gb/s")
     link_delay: Duration = written("1us")
 
     def build(self, directory: Path) -> Fabric:
-        sketch = read_topology(open_topology(directory / self.file))
-        return sketch.build(self.hosts, self.link_rate, self.link_delay, self.extra_hops)
+        draft = read_topology(open_topology(directory / self.file))
+        return draft.build(self.hosts, self.link_rate, self.link_delay, self.extra_hops)
 
     def services(self, fabric: Fabric) -> list[Service]:
         assert isinstance(fabric, GraphFabric)

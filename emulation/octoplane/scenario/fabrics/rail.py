@@ -14,7 +14,7 @@ from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fabrics.rail_traffic import RailTraffic
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Whole, written
-from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS, require_at_most
 from octoplane.scenario.text import keyword
 
 
@@ -31,7 +31,7 @@ class RailSpec(FabricSpec):
 
     kind: Literal["rail"]
     preset: Annotated[str, BeforeValidator(_preset)] = "dgx-h100"
-    nodes: Whole = Field(default=4, ge=1, le=MOST_LINKS)
+    nodes: Whole = Field(default=4, ge=1, le=MAX_LINKS)
     rails: Whole | None = None
     radix: Whole = RailTree.radix
     oversubscription: Annotated[float, BeforeValidator(parse_ratio)] = 1
@@ -68,7 +68,7 @@ class RailSpec(FabricSpec):
     def _rail(self) -> Rail:
         nvlink_rate = self.nvlink_rate or PRESETS[self.preset].nvlink_rate_bps
         rail = Rail(self.tree, self.link_rate, self.link_delay, nvlink_rate)
-        require_at_most(rail.links, MOST_LINKS, "links")
+        require_at_most(rail.links, MAX_LINKS, "links")
         require_at_most(rail.switches, len(SWITCH_USIDS), "switches")
         require_at_most(rail.busiest_tier_ports, MAX_SWITCH_PORTS, "ports on a switch")
         return rail

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from octoctl.fabrics.torus.builder import CubeFabric, Links, PodFabric, build_pod, build_torus
-from octoctl.fabrics.torus.cubes import MOST_CUBES, TPU_V4_EDGE, Cube
+from octoctl.fabrics.torus.cubes import MAX_CUBES, TPU_V4_EDGE, Cube
 from octoctl.fabrics.torus.dor import parse_order
 from octoctl.fabrics.torus.geometry import Torus, parse_shape
 from octoctl.fabrics.torus.routes import Policy, Routing
 from octoctl.model.fabric import Fabric
 from octoplane.pod.manager import PodManager
-from octoplane.pod.route_manager import RouteKeeper
+from octoplane.pod.route_manager import RouteManager
 from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_WHOLE, Duration, Rate, Time, Whole, written
@@ -60,14 +60,14 @@ class TorusSpec(CubesSpec):
 
     def services(self, fabric: Fabric) -> list[Service]:
         assert isinstance(fabric, CubeFabric)
-        return [RouteKeeper(fabric, self.reroute_delay)]
+        return [RouteManager(fabric, self.reroute_delay)]
 
 
 class PodSpec(CubesSpec):
     """Cubes of edge `cube`, which the pod manager wires into a slice for each `slice_job`."""
 
     kind: Literal["pod"]
-    cubes: Whole = Field(default=3, ge=1, le=MOST_CUBES)
+    cubes: Whole = Field(default=3, ge=1, le=MAX_CUBES)
     cube: Whole = Field(default=2, ge=2, le=TPU_V4_EDGE)
     switching_time: Duration = written("10ms")
 

@@ -9,7 +9,7 @@ from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
 from octoplane.scenario.faults import FaultSpec, LastingFault
 from octoplane.scenario.fields import Duration, Name, Share, Whole
-from octoplane.scenario.limits import MOST_OUTAGES
+from octoplane.scenario.limits import MAX_OUTAGES
 
 Link = Annotated[list[Name], Field(min_length=2, max_length=2)]
 
@@ -29,7 +29,7 @@ class LinkFlap(FaultSpec):
     one_way: bool = False
     down: Duration
     up: Duration
-    count: Whole = Field(default=1, ge=1, le=MOST_OUTAGES)
+    count: Whole = Field(default=1, ge=1, le=MAX_OUTAGES)
 
     @property
     def outage_count(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from octoctl.model.errors import suggest
 from octoplane.scenario.document import Document, Location
-from octoplane.scenario.topology_files.draft import Sketch, name_of
+from octoplane.scenario.topology_files.draft import TopologyDraft, name_of
 from octoplane.scenario.topology_files.hosts import Node
 
 # Ends that lie outside the lab.
@@ -29,41 +29,41 @@ class _Settings(NamedTuple):
     image: str
 
 
-def read_containerlab(document: Document) -> Sketch:
-    sketch = Sketch(document)
-    data = sketch.mapping(document.data, (), "the file")
-    topology = sketch.mapping(data["topology"], ("topology",), "topology")
-    nodes = sketch.named(topology.get("nodes"), ("topology", "nodes"), "nodes")
+def read_containerlab(document: Document) -> TopologyDraft:
+    draft = TopologyDraft(document)
+    data = draft.mapping(document.data, (), "the file")
+    topology = draft.mapping(data["topology"], ("topology",), "topology")
+    nodes = draft.named(topology.get("nodes"), ("topology", "nodes"), "nodes")
     settings = {}
     for name, listed in nodes.items():
         location: Location = ("topology", "nodes", name)
-        own = _settings(sketch, topology, sketch.mapping(listed, location, name))
+        own = _settings(draft, topology, draft.mapping(listed, location, name))
         settings[name_of(name)] = own
-        sketch.add_node(Node(name_of(name), location, own.role or None))
+        draft.add_node(Node(name_of(name), location, own.role or None))
 
     used: set[tuple[str, str]] = set()
-    links = sketch.listed(topology.get("links"), ("topology", "links"), "links")
+    links = draft.listed(topology.get("links"), ("topology", "links"), "links")
     for number, listed in enumerate(links):
         location = ("topology", "links", number)
-        link = sketch.mapping(listed, location, "a link")
+        link = draft.mapping(listed, location, "a link")
         if (kind := name_of(link.get("type") or "veth")) not in _TWO_ENDED:
             if kind not in _ONE_ENDED:
                 hint = suggest(kind, [*_TWO_ENDED, *_ONE_ENDED])
                 raise document.error((*location, "type"), f"unknown link type {kind}{hint}")
-            sketch.left_out.append(f"link {number + 1} ({kind})")
+            draft.left_out.append(f"link {number + 1} ({kind})")
             continue
-        ends = _ends(sketch, link, location)
+        ends = _ends(draft, link, location)
         if outside := [node for node, _ in ends if node in _OUTSIDE and node not in settings]:
-            sketch.left_out.append(f"link {number + 1} ({outside[0]})")
+            draft.left_out.append(f"link {number + 1} ({outside[0]})")
             continue
         for end in ends:
             if end in used:
                 raise document.error(location, f"{end[0]}:{end[1]} is in two links")
             used.add(end)
-        attributes = sketch.mapping(link.get("labels"), location, "labels")
-        attributes = attributes | sketch.mapping(link.get("vars"), location, "vars")
+        attributes = draft.mapping(link.get("labels"), location, "labels")
+        attributes = attributes | draft.mapping(link.get("vars"), location, "vars")
         (a, b), interfaces = zip(*ends, strict=True)
-        sketch.add_link(a, b, location, attributes, interfaces)
+        draft.add_link(a, b, location, attributes, interfaces)
 
     # Routers such as FRR are `linux` too, so among nothing else it takes a single link.
     degrees = Counter(node for node, _ in used)
@@ -71,12 +71,12 @@ def read_containerlab(document: Document) -> Sketch:
     images_differ = len({settings[node].image for node in degrees}) > 1
     for name in degrees:
         own = settings[name]
-        sketch.nodes[name] = replace(
-            sketch.nodes[name],
+        draft.nodes[name] = replace(
+            draft.nodes[name],
             hints=(own.group, _software_hint(own, images_differ)),
             may_be_host=own.kind == "linux" and (mixed or degrees[name] == 1),
         )
-    return sketch
+    return draft
 
 
 def _software_hint(own: _Settings, images_differ: bool) -> str:
@@ -89,11 +89,11 @@ def _software_hint(own: _Settings, images_differ: bool) -> str:
     return "host" if own.kind in _HOST_KINDS else ""
 
 
-def _settings(sketch: Sketch, topology: dict[str, Any], node: dict[str, Any]) -> _Settings:
+def _settings(draft: TopologyDraft, topology: dict[str, Any], node: dict[str, Any]) -> _Settings:
     """A node inherits from its group, then from its kind, then from the defaults."""
 
     def section(parent: dict[str, Any], key: object) -> dict[str, Any]:
-        return sketch.mapping(parent.get(str(key).lower()), ("topology",), str(key))
+        return draft.mapping(parent.get(str(key).lower()), ("topology",), str(key))
 
     def first(key: str, *sources: dict[str, Any]) -> Any:
         return next((source[key] for source in sources if source.get(key)), "")
@@ -108,17 +108,17 @@ def _settings(sketch: Sketch, topology: dict[str, Any], node: dict[str, Any]) ->
     return _Settings(kind, name_of(role), name_of(group), name_of(first("image", *sources)))
 
 
-def _ends(sketch: Sketch, link: dict[str, Any], location: Location) -> list[tuple[str, str]]:
+def _ends(draft: TopologyDraft, link: dict[str, Any], location: Location) -> list[tuple[str, str]]:
     listed, ends = link.get("endpoints"), []
     for end in listed if isinstance(listed, list) else ():
         if isinstance(end, dict):
-            end = sketch.mapping(end, location, "an endpoint")
+            end = draft.mapping(end, location, "an endpoint")
             node, interface = end.get("node"), end.get("interface")
         else:
             node, _, interface = str(end).partition(":")
         ends.append((name_of(str(node or "").strip()), str(interface or "").strip()))
     if len(ends) != 2 or not all(node and interface for node, interface in ends):
-        raise sketch.document.error(
+        raise draft.document.error(
             location, 'a link needs two endpoints, as in ["leaf1:eth1", "spine1:eth1"]'
         )
     return ends

@@ -12,7 +12,7 @@ from octoctl.fabrics.graph.builder import GraphFabric, Link, build_graph, plain_
 from octoctl.model.errors import InputError, suggest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.fields import Duration, Rate
-from octoplane.scenario.limits import MOST_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS, require_at_most
 from octoplane.scenario.topology_files.hosts import Node, choices, doubts, some
 
 _LONGEST_NAME = 64
@@ -44,7 +44,7 @@ def position_of(value: Any) -> tuple[float, float] | None:
     return (x, y) if math.isfinite(x + y) else None
 
 
-class Sketch:
+class TopologyDraft:
     """`left_out` lists what the file has and the fabric will not."""
 
     def __init__(self, document: Document) -> None:
@@ -147,7 +147,7 @@ class Sketch:
             links += [Link(nic, switch, rate_bps, delay_ps) for nic, switch in own.items()]
             hosts = dict.fromkeys(own)
         try:
-            require_at_most(len(links), MOST_LINKS, "links")
+            require_at_most(len(links), MAX_LINKS, "links")
             positions = {node.name: node.position for node in nodes if node.position}
             return build_graph(list(hosts), switches, links, positions, extra_hops)
         except InputError as error:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from octoplane.scenario.document import MOST_BYTES, Document
+from octoplane.scenario.document import MAX_BYTES, Document
 from octoplane.scenario.text import read_text
 from octoplane.scenario.topology_files.containerlab import read_containerlab
-from octoplane.scenario.topology_files.draft import Sketch
+from octoplane.scenario.topology_files.draft import TopologyDraft
 from octoplane.scenario.topology_files.node_link import read_node_link
 
-_READERS: dict[str, Callable[[Document], Sketch]] = {
+_READERS: dict[str, Callable[[Document], TopologyDraft]] = {
     "topology": read_containerlab,
     "nodes": read_node_link,
 }
@@ -25,7 +25,7 @@ def open_topology(path: Path) -> Document:
     def whole(found: re.Match[str]) -> str:
         return json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1]
 
-    text = _SURROGATES.sub(whole, read_text(path, MOST_BYTES))
+    text = _SURROGATES.sub(whole, read_text(path, MAX_BYTES))
     return Document(text, str(path), path.absolute().parent, fold_keys=False)
 
 
@@ -33,7 +33,7 @@ def is_topology(document: Document) -> bool:
     return _reader(document) is not None
 
 
-def read_topology(document: Document) -> Sketch:
+def read_topology(document: Document) -> TopologyDraft:
     if (read := _reader(document)) is None:
         raise document.error(
             (), "expected node-link JSON, with `nodes`, or a containerlab file, with `topology`"
@@ -41,6 +41,6 @@ def read_topology(document: Document) -> Sketch:
     return read(document)
 
 
-def _reader(document: Document) -> Callable[[Document], Sketch] | None:
+def _reader(document: Document) -> Callable[[Document], TopologyDraft] | None:
     keys = {key.lower() for key in document.data} if isinstance(document.data, dict) else ()
     return next((read for key, read in _READERS.items() if key in keys), None)

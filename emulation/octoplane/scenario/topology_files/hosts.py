@@ -25,7 +25,7 @@ _WORDS: dict[Sort, re.Pattern[str]] = {
         r"|[srt]\d+"
     ),
 }
-_MOST_NAMED = 4
+_MAX_NAMED = 4
 _REMEDY = "list the hosts under the fabric's `hosts:`"
 
 
@@ -105,8 +105,8 @@ def doubts(
 
 
 def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    more = f" and {len(names) - _MAX_NAMED:,} more" if names[_MAX_NAMED:] else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
 
 
 def _sort_of(text: str | None) -> Sort | None:

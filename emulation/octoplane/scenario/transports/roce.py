@@ -20,16 +20,16 @@ from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
 from octoplane.transports.roce.convergence import Convergence
 from octoplane.transports.roce.frames import DATA_OVERHEAD_BYTES
 from octoplane.transports.roce.options import (
-    MOST_QPS,
+    MAX_QPS,
     TIMEOUT_UNIT_PS,
     RoceOptions,
     round_up_timeout,
 )
 from octoplane.transports.roce.transport import RoceTransport
 
-_MOST_ROUTES = 2_000_000
-_MOST_QPS_IN_ALL = 1_000_000
-_LEAST_BDP_PACKETS = 8
+_MAX_ROUTES = 2_000_000
+_MAX_QPS_IN_ALL = 1_000_000
+_MIN_BDP_PACKETS = 8
 # The ACK timeouts of real stacks, 67 ms and 4.3 s. The default lies between them.
 _PERFTEST_TIMEOUT_PS = TIMEOUT_UNIT_PS << 14
 _NCCL_TIMEOUT_PS = TIMEOUT_UNIT_PS << 20
@@ -43,7 +43,7 @@ class RoceSpec(TransportSpec):
     """RoCEv2 with ECMP, DCQCN and PFC. `queue`, `ecn_min` and `ecn_max` count packets."""
 
     kind: Literal["roce"]
-    qps: Whole = Field(default=1, ge=1, le=MOST_QPS)
+    qps: Whole = Field(default=1, ge=1, le=MAX_QPS)
     # None: wherever the back end can pause.
     pfc: bool | None = None
     converge: Time = written("1ms")
@@ -55,8 +55,8 @@ class RoceSpec(TransportSpec):
     timeout: Duration | None = None
 
     def require_room(self, parts: Parts, flows: int) -> None:
-        require_at_most(parts.nics * parts.switches, _MOST_ROUTES, "ECMP routes")
-        require_at_most(flows * self.qps, _MOST_QPS_IN_ALL, "QPs")
+        require_at_most(parts.nics * parts.switches, _MAX_ROUTES, "ECMP routes")
+        require_at_most(flows * self.qps, _MAX_QPS_IN_ALL, "QPs")
 
     def build(self, fabric: Fabric, directory: Path) -> RoceTransport:
         if self.cc not in ("dcqcn", "none"):
@@ -66,7 +66,7 @@ class RoceSpec(TransportSpec):
         frame_bytes = self.mtu + DATA_OVERHEAD_BYTES
         round_trip_ps = fabric.longest_round_trip_ps(frame_bytes)
         packet_ps = serialisation_ps(frame_bytes, fabric.ports(fabric.nics[0])[0].rate_bps)
-        bdp = max(_LEAST_BDP_PACKETS, math.ceil(round_trip_ps / packet_ps))
+        bdp = max(_MIN_BDP_PACKETS, math.ceil(round_trip_ps / packet_ps))
         radix = max(len(fabric.ports(switch)) for switch in fabric.switches)
         xoff = min(_XOFF * bdp, MAX_QUEUE_PACKETS)
         # Room for all that is on a link while a pause crosses it, even in the shortest frames.

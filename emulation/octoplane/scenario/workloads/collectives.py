@@ -7,7 +7,7 @@ from pydantic import Field
 
 from octoctl.model.errors import InputError
 from octoplane.scenario.fields import Number, Size, Time, Whole
-from octoplane.scenario.limits import MOST_PHASES, Needs
+from octoplane.scenario.limits import MAX_PHASES, Needs
 from octoplane.scenario.workloads import GroupSpec, Setting
 from octoplane.workloads.base import Workload
 
@@ -17,7 +17,7 @@ class CollectiveSpec(GroupSpec):
 
     kind: Literal["all_reduce", "all_gather", "reduce_scatter", "all_to_all"]
     size: Size
-    iterations: Whole = Field(default=1, ge=1, le=MOST_PHASES)
+    iterations: Whole = Field(default=1, ge=1, le=MAX_PHASES)
 
     def needs(self, nics: int, directory: Path) -> Needs:
         ranks = self.size_of_group(nics)
@@ -42,7 +42,7 @@ class MoeSpec(GroupSpec):
     kind: Literal["moe"]
     size: Size
     skew: Number = Field(default=0, ge=0, le=16)
-    rounds: Whole = Field(default=1, ge=1, le=MOST_PHASES // 2)
+    rounds: Whole = Field(default=1, ge=1, le=MAX_PHASES // 2)
     compute: Time = 0
 
     def needs(self, nics: int, directory: Path) -> Needs:

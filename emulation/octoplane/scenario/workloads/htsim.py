@@ -18,7 +18,7 @@ from octoplane.scenario.quantities import (
 from octoplane.scenario.text import read_text
 from octoplane.workloads.triggers import Message, Trigger, never_started
 
-_MOST_BYTES: Final = 64 << 20
+_MAX_BYTES: Final = 64 << 20
 _HEADINGS: Final = ("nodes", "connections", "triggers", "failures")
 _TRIGGER_KEYS: Final = ("trigger", "send_done_trigger", "recv_done_trigger")
 _FLOW_KEYS: Final = ("id", "start", "size", "prio", "msg", *_TRIGGER_KEYS)
@@ -26,7 +26,7 @@ _TRIGGER_KINDS: Final = ("oneshot", "multishot", "barrier")
 _PAIR: Final = re.compile(r"(\d+)->(\d+)", re.ASCII)
 _UNIT: Final = re.compile(r"[kmgt]?i?b|bytes?|[pnuµμm]?s(ec)?")
 _LONGEST_LINE: Final = 1000
-_MOST_SIZE: Final = (1 << 31) - 1
+_MAX_SIZE: Final = (1 << 31) - 1
 # A second in microseconds and a microsecond in picoseconds: from here on, either is plausible.
 _AMBIGUOUS_START: Final = 10**6
 
@@ -52,7 +52,7 @@ def count_flows(path: Path) -> int:
 
 def _lines(path: Path) -> list[str]:
     """In lower case, and without comments. A spreadsheet puts semicolons between the words."""
-    text = read_text(path, _MOST_BYTES).lower().replace(";", " ").replace("→", "->")
+    text = read_text(path, _MAX_BYTES).lower().replace(";", " ").replace("→", "->")
     return [line.partition("#")[0].strip() for line in text.split("\n")]
 
 
@@ -158,8 +158,8 @@ class _Reader:
             for key, text in keys.items()
             if key != "start"
         }
-        if not 0 < numbers.get("size", 0) <= _MOST_SIZE:
-            raise InputError(f"a flow needs a size from 1 to {_MOST_SIZE}; a run cannot be endless")
+        if not 0 < numbers.get("size", 0) <= _MAX_SIZE:
+            raise InputError(f"a flow needs a size from 1 to {_MAX_SIZE}; a run cannot be endless")
         position = connection = len(self.messages)
         if "id" in numbers:
             connection = self._by_id.setdefault(numbers["id"], position)

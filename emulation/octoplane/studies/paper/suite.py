@@ -16,7 +16,7 @@ EXPERIMENTS = {
     for experiment in module.EXPERIMENTS
 }
 # An all-reduce holds about half a gigabyte.
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 def choose(names: Sequence[str]) -> list[Experiment]:
@@ -31,7 +31,7 @@ def choose(names: Sequence[str]) -> list[Experiment]:
 
 def run_experiments(experiments: Sequence[Experiment]) -> Iterator[tuple[Experiment, Outcomes]]:
     trials = [trial for experiment in experiments for trial in experiment.trials.values()]
-    pool = ProcessPoolExecutor(min(len(trials), len(os.sched_getaffinity(0)), _MOST_WORKERS))
+    pool = ProcessPoolExecutor(min(len(trials), len(os.sched_getaffinity(0)), _MAX_WORKERS))
     try:
         outcomes = pool.map(run_trial, trials)
         for experiment in experiments:

@@ -28,7 +28,7 @@ from octoplane.wire.packet import Packet, Rejected
 
 _TIMED_BYTES: Final = formats.DATA_TIMED.size
 _PLAIN_BYTES: Final = formats.DATA_PLAIN.size
-_LEAST_SACK_WEIGHT: Final = 1024
+_MIN_SACK_WEIGHT: Final = 1024
 # The least rcv_cwnd_pen. Trims already cut the senders' windows; this only tells of the backlog.
 _BACKLOG_PENALTY: Final = 1
 
@@ -68,7 +68,7 @@ class Responder:
         self._max_immediates = options.max_immediates
         self._arrivals = Arrivals(connection.peer_first_psn)
         self._window = options.mpr * PSNS_PER_MPR
-        self._sack_threshold = options.sack_every * max(options.mtu, _LEAST_SACK_WEIGHT)
+        self._sack_threshold = options.sack_every * max(options.mtu, _MIN_SACK_WEIGHT)
         self._unreported_bytes = 0
         self._received_bytes = 0
         # Packets that asked for an ACK while there were holes before them, as a heap.
@@ -127,7 +127,7 @@ class Responder:
         if ahead > 1:
             counters.out_of_order += 1
         self._received_bytes += packet.udp_length + 40
-        self._unreported_bytes += max(len(payload), _LEAST_SACK_WEIGHT)
+        self._unreported_bytes += max(len(payload), _MIN_SACK_WEIGHT)
         report = bool(
             flags & (FLAG_ACK_REQUEST | FLAG_RETRANSMITTED)
             or packet.marked

@@ -37,7 +37,7 @@ class Convergence(Service):
         nics = range(len(runtime.fabric.nics))
         return {
             "roce": {
-                "pfc": backend.blueprint.pause is not None and can_pause(backend.name),
+                "pfc": backend.lab_config.pause is not None and can_pause(backend.name),
                 "cnps": sum(backend.call(nic, cnps_received) for nic in nics),
                 "pause_frames": backend.cables(Engine.pause_frames),
                 "reroutes": self._reroutes,
@@ -45,7 +45,7 @@ class Convergence(Service):
         }
 
     def warnings(self, flows: Sequence[Flow]) -> list[str]:
-        transport = self._runtime.backend.blueprint.transport
+        transport = self._runtime.backend.lab_config.transport
         assert isinstance(transport, RoceTransport)
         if not transport.options.timeout_is_default or not nic_totals(self._runtime).timeouts:
             return []

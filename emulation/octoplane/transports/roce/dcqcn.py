@@ -17,7 +17,7 @@ _GAIN: Final = 1 / 256
 _FAST_RECOVERY_STEPS: Final = 5
 _ADDITIVE_STEP: Final = 0.005
 _HYPER_STEP: Final = 0.05
-_LEAST_RATE: Final = 0.001
+_MIN_RATE: Final = 0.001
 
 
 class Dcqcn:
@@ -38,7 +38,7 @@ class Dcqcn:
         # while a queue drains would leave the link half idle for milliseconds.
         if self._time_steps or self._byte_steps:
             self._target = self.rate
-        self.rate = max(_LEAST_RATE, self.rate * (1 - self._alpha / 2))
+        self.rate = max(_MIN_RATE, self.rate * (1 - self._alpha / 2))
         self._alpha += _GAIN * (1 - self._alpha)
         self._cut_ps = now
         self._time_steps = self._byte_steps = self._bytes = 0
@@ -65,5 +65,5 @@ class Dcqcn:
             self._target += _ADDITIVE_STEP
         self._target = min(1.0, self._target)
         self.rate = (self.rate + self._target) / 2
-        if self.rate > 1 - _LEAST_RATE:
+        if self.rate > 1 - _MIN_RATE:
             self.rate = 1.0

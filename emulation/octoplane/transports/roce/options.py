@@ -7,7 +7,7 @@ from octoplane.nic.queue_pair import Connection
 
 # InfiniBand's local ACK timeout is this times a power of two.
 TIMEOUT_UNIT_PS = 4_096_000
-MOST_QPS = 128
+MAX_QPS = 128
 _RETRIES = 7
 
 

@@ -19,7 +19,7 @@ _NOT_READY_WAIT_PS: Final = 10 * US
 # In a long outage, retries are this share of the time waited so far apart.
 _BACK_OFF: Final = 8
 # Beyond this, the responder could not tell a new PSN from an old one.
-_MOST_IN_FLIGHT: Final = codes.PSN_HALF - 1
+_MAX_IN_FLIGHT: Final = codes.PSN_HALF - 1
 
 
 class _Message(NamedTuple):
@@ -49,7 +49,7 @@ class Requester(Sender):
         # The message that holds `_next`, and those after it.
         self._unsent: deque[_Message] = deque()
         self._unacked = self._next = self._never_sent = self._unposted = first_psn
-        self._window = _MOST_IN_FLIGHT
+        self._window = _MAX_IN_FLIGHT
         self._release_ps = 0
         # The timeout runs from `_waiting_ps`, while a packet that asked for an ACK has had none.
         self._asked = first_psn - 1
@@ -169,7 +169,7 @@ class Requester(Sender):
         self._next = max(self._next, end_seq)
         self._progress_ps = self._waiting_ps = now
         self._retries = 0
-        self._window = _MOST_IN_FLIGHT
+        self._window = _MAX_IN_FLIGHT
         while self._unsent and self._unsent[0].last_seq < end_seq:
             self._unsent.popleft()
         while self._messages and self._messages[0].last_seq < end_seq:

@@ -10,18 +10,18 @@ from octoctl.model.errors import InputError
 from octoplane.folders import folder
 from octoplane.views.explain.frame import HeaderNotCaptured
 from octoplane.views.explain.history import Flow, History, listed
-from octoplane.views.explain.packet_trace import Trips, follow
+from octoplane.views.explain.packet_trace import PacketTraces, follow
 from octoplane.views.explain.pcapng import read_capture
 from octoplane.views.explain.replay import CannotReplay, replay
-from octoplane.views.explain.timeline import Line, Story
+from octoplane.views.explain.timeline import Line, Timeline
 
-_MOST_FLOWS = 20
-_MOST_PSNS = 6
+_MAX_FLOWS = 20
+_MAX_PSNS = 6
 _CUT_SHORT = "The capture is cut short, so later packets and hops are missing from it."
 
 
 @dataclass(frozen=True)
-class Account:
+class Explanation:
     flow: Flow
     lines: list[Line]
     remarks: list[str]
@@ -29,7 +29,7 @@ class Account:
 
 def explain(
     directory: Path, psn: int, wanted: str | None, on_replay: Callable[[], None] = lambda: None
-) -> Account:
+) -> Explanation:
     """Of several flows, it takes the first in which the packet was lost or resent."""
     history = History(directory)
     flows = history.matching(wanted)
@@ -43,7 +43,7 @@ def explain(
             missing = f"no packet of {listed(flows)} has PSN {psn}: {known}"
             raise InputError(". ".join([missing, *remarks]))
         flows = [flow for flow in flows if found[flow].copies]
-    lines = Story(history, flows[0], psn, found.get(flows[0])).lines()
+    lines = Timeline(history, flows[0], psn, found.get(flows[0])).lines()
     if found and (snap_length := found[flows[0]].snap_length):
         remarks.append(
             f"The capture's snap length of {snap_length} bytes cuts the receiver's answers, "
@@ -53,7 +53,7 @@ def explain(
         remarks.insert(0, f"No loss or retransmission of PSN {psn} is logged.")
     if flows[1:]:
         remarks.append(f"Other flows, for --flow: {listed(flows[1:])}")
-    return Account(flows[0], lines, remarks)
+    return Explanation(flows[0], lines, remarks)
 
 
 def overview(directory: Path, wanted: str | None) -> Iterator[str]:
@@ -62,7 +62,7 @@ def overview(directory: Path, wanted: str | None) -> Iterator[str]:
     flows = [flow for flow in history.matching(wanted) if flow in history.mishaps]
     if not flows:
         yield "No packet was lost or resent. --psn N follows any packet hop by hop."
-    for flow in flows[:_MOST_FLOWS]:
+    for flow in flows[:_MAX_FLOWS]:
         yield f"--flow {flow.name}"
         counts: Counter[str] = Counter()
         examples: dict[str, list[int]] = {}
@@ -74,10 +74,10 @@ def overview(directory: Path, wanted: str | None) -> Iterator[str]:
             counts[what] += 1
             examples.setdefault(what, []).append(psn)
         for what, count in counts.items():
-            psns = ", ".join(map(str, examples[what][:_MOST_PSNS]))
-            yield f"  {count:6,} {what}: --psn {psns}{', ...' * (count > _MOST_PSNS)}"
-    if flows[_MOST_FLOWS:]:
-        yield f"Also: {listed(flows[_MOST_FLOWS:])}"
+            psns = ", ".join(map(str, examples[what][:_MAX_PSNS]))
+            yield f"  {count:6,} {what}: --psn {psns}{', ...' * (count > _MAX_PSNS)}"
+    if flows[_MAX_FLOWS:]:
+        yield f"Also: {listed(flows[_MAX_FLOWS:])}"
 
 
 def _trips(
@@ -87,7 +87,7 @@ def _trips(
     psn: int,
     on_replay: Callable[[], None],
     remarks: list[str],
-) -> dict[Flow, Trips]:
+) -> dict[Flow, PacketTraces]:
     """From the capture or else a replay. With neither, it is empty, and `remarks` says why."""
     path, lack = directory / folder.CAPTURE, "the run has no capture"
     if path.exists():

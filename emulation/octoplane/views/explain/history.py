@@ -12,7 +12,7 @@ from octoplane.records.event_log import Event
 from octoplane.transports.roce.lane import LANE_SHIFT
 
 _FLOW = re.compile(r"(?:nic)?(\d+)\s*(?:->|[:>,→-])\s*(?:nic)?(\d+)(?::(\d+))?", re.IGNORECASE)
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Flow(NamedTuple):
@@ -30,8 +30,8 @@ class Flow(NamedTuple):
 
 
 def listed(flows: list[Flow]) -> str:
-    more = f" and {len(flows) - _MOST_LISTED} more" if len(flows) > _MOST_LISTED else ""
-    return ", ".join(flow.name for flow in flows[:_MOST_LISTED]) + more
+    more = f" and {len(flows) - _MAX_LISTED} more" if len(flows) > _MAX_LISTED else ""
+    return ", ".join(flow.name for flow in flows[:_MAX_LISTED]) + more
 
 
 class History:

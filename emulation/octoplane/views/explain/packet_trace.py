@@ -12,7 +12,7 @@ from octoplane.wire import codes, formats
 
 _FIRST_NAK = 0x20
 # Every later SACK repeats the news, so only the first few can matter.
-_MOST_ACKNOWLEDGEMENTS = 16
+_MAX_ACKNOWLEDGEMENTS = 16
 
 
 class Hop(NamedTuple):
@@ -27,23 +27,23 @@ class Hop(NamedTuple):
 
 
 # One frame's hops, from the NIC that sent it.
-Trip = list[Hop]
+PacketTrace = list[Hop]
 
 
 @dataclass
-class Trips:
-    copies: list[Trip] = field(default_factory=list)
-    refusals: list[Trip] = field(default_factory=list)
-    acknowledgements: list[Trip] = field(default_factory=list)
+class PacketTraces:
+    copies: list[PacketTrace] = field(default_factory=list)
+    refusals: list[PacketTrace] = field(default_factory=list)
+    acknowledgements: list[PacketTrace] = field(default_factory=list)
     # Of the flow's data packets, to tell a user who asks for one that does not exist.
     highest_psn: int | None = None
     # The capture's snap length, if it hid an answer.
     snap_length: int | None = None
 
 
-def follow(sightings: Iterable[Sighting], flows: list[Flow], psn: int) -> dict[Flow, Trips]:
+def follow(sightings: Iterable[Sighting], flows: list[Flow], psn: int) -> dict[Flow, PacketTraces]:
     """Raises `HeaderNotCaptured` if a snap length hides which packet a frame is."""
-    found = {flow: Trips() for flow in flows}
+    found = {flow: PacketTraces() for flow in flows}
     forward = {(_address(flow.dst), flow.dst_qp): flow for flow in flows}
     backward = {(_address(flow.src), flow.src_qp): flow for flow in flows}
     for time_ns, link, held, length in sightings:
@@ -71,12 +71,12 @@ def follow(sightings: Iterable[Sighting], flows: list[Flow], psn: int) -> dict[F
     return found
 
 
-def _add_answer(trips: Trips, hop: Hop, flow: Flow, psn: int) -> None:
+def _add_answer(trips: PacketTraces, hop: Hop, flow: Flow, psn: int) -> None:
     if _is_refusal(hop.packet):
         if hop.packet.psn == psn:
             _extend(trips.refusals, hop, flow.dst)
     elif _acknowledges(hop.packet, psn) and (
-        hop.src != flow.dst or len(trips.acknowledgements) < _MOST_ACKNOWLEDGEMENTS
+        hop.src != flow.dst or len(trips.acknowledgements) < _MAX_ACKNOWLEDGEMENTS
     ):
         _extend(trips.acknowledgements, hop, flow.dst)
 
@@ -97,7 +97,7 @@ def _acknowledges(packet: Frame, psn: int) -> bool:
     return ahead <= 0 or drew_it or (ahead >= base and bool(bitmap >> (ahead - base) & 1))
 
 
-def _extend(trips: list[Trip], hop: Hop, origin: str) -> None:
+def _extend(trips: list[PacketTrace], hop: Hop, origin: str) -> None:
     if hop.src == origin:
         trips.append([hop])
         return

@@ -15,7 +15,7 @@ _LITTLE_ENDIAN: Final = b"\x4d\x3c\x2b\x1a"
 _ETHERNET: Final = 1
 _MICROSECONDS, _NANOSECONDS = b"\x06", b"\x09"
 _END_OF_OPTIONS: Final = bytes(4)
-_MOST_BLOCK_BYTES: Final = 1 << 20
+_MAX_BLOCK_BYTES: Final = 1 << 20
 _BLOCK: Final = struct.Struct("<II")
 _LINK: Final = struct.Struct("<HHI")
 _OPTION: Final = struct.Struct("<HH")
@@ -57,7 +57,7 @@ def read_blocks(
         raise InputError(f"{name} is not a pcapng capture of a run")
     while len(block) == least:
         kind, length = _BLOCK.unpack_from(block)
-        if not least <= length <= _MOST_BLOCK_BYTES:
+        if not least <= length <= _MAX_BLOCK_BYTES:
             raise InputError(f"{name} is damaged")
         if len(block := block + file.read(length - least)) < length:
             break

@@ -15,7 +15,7 @@ from octoplane.lab.run import RunOptions, run_plan
 from octoplane.records.event_log import read_events
 from octoplane.scenario.bundle import INPUTS
 from octoplane.scenario.catalogue import scenario_in
-from octoplane.scenario.document import MOST_BYTES, Document
+from octoplane.scenario.document import MAX_BYTES, Document
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.scenario.text import read_text
@@ -60,7 +60,7 @@ def _plan(directory: Path, seed: int) -> Plan:
     # A folder from the first release has no copies of the files that its scenario names.
     base = directory.absolute() if has_copies else Path.cwd()
     try:
-        document = Document(read_text(path, MOST_BYTES), str(path), base)
+        document = Document(read_text(path, MAX_BYTES), str(path), base)
         scenario = validate(Scenario, document, document.data or {})
     except InputError as error:
         raise CannotReplay(f"it cannot be replayed ({error})") from None

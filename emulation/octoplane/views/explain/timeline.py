@@ -8,7 +8,7 @@ from octoctl.model.paths import ev_path, ev_plane
 from octoplane.records.event_log import Event
 from octoplane.views.explain.frame import Frame
 from octoplane.views.explain.history import Flow, History
-from octoplane.views.explain.packet_trace import Trip, Trips
+from octoplane.views.explain.packet_trace import PacketTrace, PacketTraces
 from octoplane.wire import codes, formats
 
 # The log and the capture round one instant differently.
@@ -36,10 +36,10 @@ class Line(NamedTuple):
     tone: str = "plain"
 
 
-class Story:
+class Timeline:
     """With no `trips`, it tells what the event log knows."""
 
-    def __init__(self, history: History, flow: Flow, psn: int, trips: Trips | None) -> None:
+    def __init__(self, history: History, flow: Flow, psn: int, trips: PacketTraces | None) -> None:
         self._history, self._flow, self._trips = history, flow, trips
         mishaps = history.mishaps.get(flow, {}).get(psn, [])
         self._losses = [event for event in mishaps if event["event"] == "lost"]
@@ -67,7 +67,7 @@ class Story:
             )
         return ordered
 
-    def _copy(self, number: int, copy: Trip, trips: Trips) -> Iterator[Line]:
+    def _copy(self, number: int, copy: PacketTrace, trips: PacketTraces) -> Iterator[Line]:
         first, last = copy[0], copy[-1]
         name = codes.OPCODE_NAMES.get(first.packet.opcode, "RoCE Write")
         what = f"copy {number + 1}" if number else f"it ({name}, {first.packet.length:,} bytes)"
@@ -159,7 +159,7 @@ class Story:
         text = f"{self._flow.src} {change} (cause: {event['cause']})"
         return Line(event["t_us"], text, "reaction")
 
-    def _answers(self, trips: Trips) -> Iterator[Line]:
+    def _answers(self, trips: PacketTraces) -> Iterator[Line]:
         answers = list(trips.refusals)
         for trip in trips.acknowledgements:
             answers.append(trip)
@@ -176,7 +176,7 @@ class Story:
             yield Line(first.time_ns / 1000, f"{text}, by way of {route}" if route else text)
             yield from self._skip(trip)
 
-    def _skip(self, answer: Trip) -> Iterator[Line]:
+    def _skip(self, answer: PacketTrace) -> Iterator[Line]:
         """The SKIP that an answer asked for. None is logged if the EV was skipped already."""
         packet, last_us = answer[0].packet, answer[-1].time_ns / 1000
         if packet.opcode == codes.SACK and _is_marked(packet):

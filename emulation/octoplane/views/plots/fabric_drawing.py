@@ -10,7 +10,7 @@ from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.model.layout import Layout, Point, layout
 
-MOST_DRAWN_LINKS = 50_000
+MAX_DRAWN_LINKS = 50_000
 
 _COLOURS = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7b52ab", "#6b7280",
@@ -22,7 +22,7 @@ _HEADING = 50
 _WIDTHS = (760, 2400)
 _ROW_HEIGHT = 130
 _LETTER = 6.2
-_MOST_ROWS = 6
+_MAX_ROWS = 6
 
 
 def caption(fabric: Fabric) -> str:
@@ -33,15 +33,15 @@ def caption(fabric: Fabric) -> str:
 
 
 def draw(fabric: Fabric, name: str) -> str:
-    if len(fabric.wires) // 2 > MOST_DRAWN_LINKS:
+    if len(fabric.wires) // 2 > MAX_DRAWN_LINKS:
         raise InputError(
-            f"a drawing holds {MOST_DRAWN_LINKS:,} links at most; export this fabric as .json"
+            f"a drawing holds {MAX_DRAWN_LINKS:,} links at most; export this fabric as .json"
         )
     unit = layout(fabric)
     rows = Counter(round(y, 6) for _, y in unit.values())
     width = min(max(_WIDTHS[0], 46 * max(rows.values())), _WIDTHS[1])
     height = _ROW_HEIGHT * max(1, len(rows) - 1)
-    if len(rows) > _MOST_ROWS:
+    if len(rows) > _MAX_ROWS:
         width = height = min(max(_WIDTHS[0], round(110 * math.sqrt(len(unit)))), _WIDTHS[1])
     top = _HEADING + _MARGIN
     at = {node: (_MARGIN + x * width, top + (1 - y) * height) for node, (x, y) in unit.items()}

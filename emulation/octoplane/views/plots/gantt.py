@@ -11,9 +11,9 @@ from octoplane.scenario.quantities import format_bytes
 from octoplane.studies.timetable import Timetable
 from octoplane.views.report.summary import table
 
-_MOST_SENDERS = 32
-_MOST_SLOTS = 12
-_MOST_CIRCUITS = 6
+_MAX_SENDERS = 32
+_MAX_SLOTS = 12
+_MAX_CIRCUITS = 6
 _COLOURS = ("cyan", "yellow", "green", "magenta", "blue", "red")
 _DARK, _IDLE = -1, -2
 
@@ -28,14 +28,14 @@ def print_timetable(console: Console, timetable: Timetable) -> None:
     if slots:
         _print_chart(console, timetable)
         rows = table("Slot", "Circuits", "Start", "Duration", left=2)
-        for number, slot in enumerate(slots[:_MOST_SLOTS], start=1):
-            shown = [f"{names[a]}→{names[b]}" for a, b in slot["circuits"][:_MOST_CIRCUITS]]
+        for number, slot in enumerate(slots[:_MAX_SLOTS], start=1):
+            shown = [f"{names[a]}→{names[b]}" for a, b in slot["circuits"][:_MAX_CIRCUITS]]
             if more := len(slot["circuits"]) - len(shown):
                 shown.append(f"and {more} more")
             times = (f"{slot[key]:,.3f} µs" for key in ("start_us", "duration_us"))
             rows.add_row(str(number), " ".join(shown), *times)
-        if len(slots) > _MOST_SLOTS:
-            rows.caption = f"the first {_MOST_SLOTS} slots; --json has them all"
+        if len(slots) > _MAX_SLOTS:
+            rows.caption = f"the first {_MAX_SLOTS} slots; --json has them all"
         console.print(rows, "")
     for line in _totals(timetable):
         console.print(line)
@@ -60,7 +60,7 @@ def _totals(timetable: Timetable) -> list[str]:
 
 
 def _print_chart(console: Console, timetable: Timetable) -> None:
-    slots, names = timetable["slots"], timetable["ports"][:_MOST_SENDERS]
+    slots, names = timetable["slots"], timetable["ports"][:_MAX_SENDERS]
     margin = min(16, max(map(len, names)))
     width = max(20, min(console.width, 100) - margin - 2)
     ends = [slot["start_us"] + slot["duration_us"] for slot in slots]

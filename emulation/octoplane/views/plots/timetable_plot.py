@@ -6,7 +6,7 @@ from octoctl.model.text import printable
 from octoplane.studies.timetable import Timetable
 from octoplane.views.plots.figure import new_figure, save_figure
 
-_MOST_LABELLED = 32
+_MAX_LABELLED = 32
 
 
 def plot_timetable(timetable: Timetable, path: Path, demand: Path) -> None:
@@ -30,13 +30,13 @@ def plot_timetable(timetable: Timetable, path: Path, demand: Path) -> None:
         for (src, dst), busy in zip(slot["circuits"], slot["busy_us"], strict=True):
             box(start, start + busy, src - 0.4, src + 0.4)
             colours.append(palette(dst % palette.N))
-            if len(names) <= _MOST_LABELLED and busy > 0.01 * span_us * len(names[dst]):
+            if len(names) <= _MAX_LABELLED and busy > 0.01 * span_us * len(names[dst]):
                 axes.text(start + busy / 2, src, names[dst], ha="center", va="center", size=8)
     axes.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0))
     for key, style in (("bound_us", ":"), ("finish_us", "-")):
         if (at := timetable[key]) is not None:
             axes.axvline(at, color="crimson", linestyle=style, label=f"{key[:-3]} {at:,.1f} µs")
-    if len(names) <= _MOST_LABELLED:
+    if len(names) <= _MAX_LABELLED:
         axes.set_yticks(range(len(names)), names)
     axes.set(xlim=(0, 1.02 * span_us), ylim=(len(names) - 0.5, -0.5), xlabel="µs", ylabel="Sender")
     axes.set_title(f"{timetable['algorithm']}, modelled: bars name receivers, grey is dark")

@@ -9,7 +9,7 @@ from octoplane.views.report.tables import sheets
 from octoplane.views.web.document import render
 from octoplane.views.web.recording import Recording
 
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 
 
 def render_report(result: dict[str, Any], directory: Path) -> str:
@@ -22,8 +22,8 @@ def render_report(result: dict[str, Any], directory: Path) -> str:
         nonce="report",
         result=result,
         warnings=warnings(result),
-        failures=failures(result, _MOST_ROWS),
+        failures=failures(result, _MAX_ROWS),
         blame=blame(result),
-        sheets=sheets(result, _MOST_ROWS),
+        sheets=sheets(result, _MAX_ROWS),
         recording={"fabric": recording.fabric(), "view": recording.view()},
     )

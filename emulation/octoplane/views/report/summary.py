@@ -9,8 +9,8 @@ from rich.text import Text
 from octoplane.views.report.headlines import blame, failed_flows, failures, warnings
 from octoplane.views.report.tables import FAILED, VERIFIED, sheets
 
-_MOST_ROWS = 12
-_MOST_FAILED_FLOWS = 4
+_MAX_ROWS = 12
+_MAX_FAILED_FLOWS = 4
 _STYLES = {VERIFIED: "green", FAILED: "red"}
 
 
@@ -23,12 +23,12 @@ def table(*headings: str, left: int = 1) -> Table:
 
 
 def print_summary(console: Console, result: dict[str, Any]) -> None:
-    if lines := failures(result, _MOST_FAILED_FLOWS):
+    if lines := failures(result, _MAX_FAILED_FLOWS):
         lines = [f"{FAILED} {line}" for line in lines]
         for line in filter(None, [*lines, blame(result)]):
             console.print(Text(line, "bold red"))
         console.print()
-    for sheet in sheets(result, _MOST_ROWS):
+    for sheet in sheets(result, _MAX_ROWS):
         rows = table(*sheet.headings, left=sheet.left)
         rows.caption = sheet.caption
         for row in sheet.rows:

@@ -14,7 +14,7 @@ FAILED = "FAILED"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ResultTable:
     """The first `left` columns are words, and the rest numbers."""
 
     title: str
@@ -24,7 +24,7 @@ class Sheet:
     caption: str | None
 
 
-def sheets(result: Row, most_rows: int) -> Iterator[Sheet]:
+def sheets(result: Row, most_rows: int) -> Iterator[ResultTable]:
     for key, (title, left, cells) in _LAYOUTS.items():
         found = result.get(key) or []
         rows, which = [found] if isinstance(found, dict) else found, "first"
@@ -34,7 +34,9 @@ def sheets(result: Row, most_rows: int) -> Iterator[Sheet]:
                 rows, which = sorted(rows, key=lambda flow: flow["goodput_gbps"]), "slowest"
             caption = f"the {which} {most_rows} of {len(rows):,} {title.lower()}"
         if shown := [cells(row) for row in rows[:most_rows]]:
-            yield Sheet(title, list(shown[0]), left, [[*row.values()] for row in shown], caption)
+            yield ResultTable(
+                title, list(shown[0]), left, [[*row.values()] for row in shown], caption
+            )
 
 
 def _flow(flow: Row) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from octoplane.records.event_log import Event
-from octoplane.runtime.detail import MOST_QPS
+from octoplane.runtime.detail import MAX_QPS
 
 Json = dict[str, Any]
 
@@ -65,7 +65,7 @@ class Framer:
                 tuple((plane, path) for plane, path, _ in qp["states"]),
                 "".join(state[0] for _, _, state in qp["states"]),
             )
-        while len(self._grids) > MOST_QPS:
+        while len(self._grids) > MAX_QPS:
             del self._grids[next(iter(self._grids))]
         wires = self._by_wire(sample["wire_bytes"]) if self._wires else None
         totals = {

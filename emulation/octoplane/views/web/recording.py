@@ -5,14 +5,14 @@ from typing import Any
 
 from octoplane.records.event_log import Event
 from octoplane.views.web.frames import Frame, Framer, Json
-from octoplane.views.web.timeline import Story
+from octoplane.views.web.timeline import Timeline
 
 LIVE_FRAMES = 120
 _LIVE_LINES = 100
-_MOST_LINES = 2000
-_MOST_OUTAGES = 2000
-_MOST_FRAMES = 600
-_MOST_WIRE_READINGS = 250_000
+_MAX_LINES = 2000
+_MAX_OUTAGES = 2000
+_MAX_FRAMES = 600
+_MAX_WIRE_READINGS = 250_000
 # Thinning spares this many frames after a fault or a repair, where a failover is to be seen.
 _FAILOVER_FRAMES = 10
 # Like events this many samples apart or less are one burst.
@@ -29,7 +29,7 @@ class Recording:
         self._topology: Event | None = None
         self._framer: Framer | None = None
         self._fidelity: Event | None = None
-        self._story = Story(_LIVE_LINES if live else _MOST_LINES, rolling=live)
+        self._story = Timeline(_LIVE_LINES if live else _MAX_LINES, rolling=live)
         self._outages: dict[int, Json] = {}
         self._begun: Counter[bool] = Counter()
         self._outages_left_out = 0
@@ -41,7 +41,7 @@ class Recording:
         self._serial = 0
         self._stride = 1
         self._spare_until = 0
-        self._most_frames = _MOST_FRAMES
+        self._most_frames = _MAX_FRAMES
 
     def add(self, event: Event) -> None:
         self._story.add(event)
@@ -52,7 +52,7 @@ class Recording:
                 self._topology, self._framer = event, Framer(event)
                 self._interval_us = event["interval_us"]
                 wires = len(event.get("wires", ())) or 1
-                self._most_frames = max(2, min(_MOST_FRAMES, _MOST_WIRE_READINGS // wires))
+                self._most_frames = max(2, min(_MAX_FRAMES, _MAX_WIRE_READINGS // wires))
                 self._keep(self._framer.first(event["t_us"]))
             case "fidelity":
                 self._fidelity = event
@@ -106,7 +106,7 @@ class Recording:
         # Counted apart, so that a busy circuit switch cannot crowd the faults out.
         planned = event["event"] == "dark"
         self._begun[planned] += 1
-        if not self._live and self._begun[planned] > _MOST_OUTAGES:
+        if not self._live and self._begun[planned] > _MAX_OUTAGES:
             self._outages_left_out += 1
             return
         self._outages[event["outage"]] = {

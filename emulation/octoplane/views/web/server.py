@@ -18,7 +18,7 @@ from octoplane.views.web.recording import Recording
 Command = dict[str, Any]
 
 _LOOPBACK = "127.0.0.1"
-_MOST_COMMAND_BYTES = 16_384
+_MAX_COMMAND_BYTES = 16_384
 _SHUTDOWN_S = 1.0
 # The lab takes other commands too, which a page has no business sending.
 _ACTIONS = ("fault", "repair")
@@ -51,7 +51,7 @@ class WebServer:
         self._version = 0
         self._lock = threading.Lock()
 
-        app = web.Application(middlewares=[self._guard], client_max_size=_MOST_COMMAND_BYTES)
+        app = web.Application(middlewares=[self._guard], client_max_size=_MAX_COMMAND_BYTES)
         app.router.add_get("/", self._page)
         app.router.add_get("/fabric", self._fabric)
         app.router.add_get("/view", self._view)

@@ -8,7 +8,7 @@ from typing import Any
 from octoplane.records.event_log import Event
 from octoplane.views.report.headlines import outcome_text
 
-_MOST_NAMES = 2
+_MAX_NAMES = 2
 _EV_CHANGES = {
     "ASSUMED_BAD": ("warn", "retired"),
     "DENIED": ("warn", "denied"),
@@ -32,11 +32,11 @@ class _Line:
 
     def sentence(self) -> str:
         counted = f"{_counted(self.count, self.noun)} " if self.noun else ""
-        names = sorted(self.nics) if len(self.nics) <= _MOST_NAMES else []
+        names = sorted(self.nics) if len(self.nics) <= _MAX_NAMES else []
         return counted + self.text + (f" ({', '.join(names)})" if names else "")
 
 
-class Story:
+class Timeline:
     """It holds `most` lines: the latest if `rolling`, and otherwise the first."""
 
     def __init__(self, most: int, *, rolling: bool) -> None:
@@ -129,7 +129,7 @@ class Story:
                 self.left_out += 1
         line.count += 1
         line.until_us = event["t_us"]
-        if "nic" in event and len(line.nics) <= _MOST_NAMES:
+        if "nic" in event and len(line.nics) <= _MAX_NAMES:
             nic = event["nic"]
             line.nics[f"nic{nic}" if isinstance(nic, int) else nic] = None
 

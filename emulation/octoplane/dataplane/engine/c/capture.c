@@ -4,7 +4,7 @@
 
 #include "engine.h"
 
-enum { MOST_WATCHED = 8192 };
+enum { MAX_WATCHED = 8192 };
 enum { SECTION = 0x0a0d0d0a, INTERFACE = 1, PACKET = 6 };
 enum { LINKTYPE_ETHERNET = 1, OPTION_NAME = 2, OPTION_RESOLUTION = 9, NANOSECONDS = 9 };
 
@@ -86,7 +86,7 @@ API int64_t engine_take_watched(engine_t *engine, slot_t *slots, uint8_t *data) 
 }
 
 void capture_frame(engine_t *engine, const wire_t *wire, const frame_t *frame) {
-    if (wire->watched && engine->watched.count < MOST_WATCHED) {
+    if (wire->watched && engine->watched.count < MAX_WATCHED) {
         frame_t *copy = frame_new(engine, frame->data, frame->length);
         copy->born_ps = engine->now_ps;
         copy->packet.ingress_port = wire->id;

@@ -48,7 +48,7 @@ API void engine_inject(engine_t *engine, const slot_t *slots, int64_t count,
 API int64_t engine_collect(engine_t *engine, int64_t limit_ps, slot_t *slots, uint8_t *data) {
     int64_t count = 0;
     while (count < BATCH_FRAMES && next_time(&engine->exits) < limit_ps) {
-        wire_t *wire = agenda_pop(&engine->exits).subject;
+        wire_t *wire = event_queue_pop(&engine->exits).subject;
         frame_t *frame = cable_leave(engine, wire);
         if (!frame) continue;
         slots[count++] = (slot_t){frame->arrives_ps, wire->dst->id, frame->length};
@@ -78,7 +78,7 @@ static void free_frames(engine_t *engine, fifo_t *fifo) {
 API void engine_free(engine_t *engine) {
     engine_stop(engine);
     while (engine->events.heap.count) {
-        event_t event = agenda_pop(&engine->events);
+        event_t event = event_queue_pop(&engine->events);
         if ((event.order & 3) == INPUT) frame_free(engine, event.subject);
     }
     for (size_t i = 0; i < engine->ports.count; i++)
@@ -103,8 +103,8 @@ API void engine_free(engine_t *engine) {
     FREE_ALL(engine->devices);
     FREE_ALL(engine->outages);
     if (engine->capture) fclose(engine->capture);
-    agenda_free(&engine->events);
-    agenda_free(&engine->exits);
+    event_queue_free(&engine->events);
+    event_queue_free(&engine->exits);
     free(engine->losses.items);
     free(engine->by_ifindex.items);
     free(engine->memos);

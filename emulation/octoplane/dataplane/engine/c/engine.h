@@ -157,7 +157,7 @@ typedef struct {
     events_t heap, buckets[BUCKETS];
     int64_t emptied; /* the number of the last bucket that went into the heap */
     size_t waiting;  /* in buckets */
-} agenda_t;
+} event_queue_t;
 
 /* What the cable reads of an RDMA packet, to account for it. */
 typedef struct {
@@ -191,8 +191,8 @@ typedef struct {
     int64_t now_ps;
     uint64_t seed, order;
     pool_t pool;
-    agenda_t events;
-    agenda_t exits; /* arrivals at ports of no switch, where frames leave the engine */
+    event_queue_t events;
+    event_queue_t exits; /* arrivals at ports of no switch, where frames leave the engine */
     ARRAY(port_t *) ports;
     ARRAY(wire_t *) wires;
     ARRAY(device_t *) devices;
@@ -228,13 +228,13 @@ void *pool_take(pool_t *pool, size_t bytes);
 void pool_give(pool_t *pool, void *block, size_t bytes);
 void pool_free(pool_t *pool);
 
-/* agenda.c */
-void agenda_add(agenda_t *agenda, event_t event);
-event_t agenda_pop(agenda_t *agenda);
-void agenda_free(agenda_t *agenda);
+/* event_queue.c */
+void event_queue_add(event_queue_t *queue, event_t event);
+event_t event_queue_pop(event_queue_t *queue);
+void event_queue_free(event_queue_t *queue);
 
-static inline int64_t next_time(const agenda_t *agenda) {
-    return agenda->heap.count ? agenda->heap.items[0].time_ps : NEVER;
+static inline int64_t next_time(const event_queue_t *queue) {
+    return queue->heap.count ? queue->heap.items[0].time_ps : NEVER;
 }
 
 /* events.c */
@@ -243,7 +243,7 @@ void frame_free_phv(engine_t *engine, frame_t *frame);
 void frame_free(engine_t *engine, frame_t *frame);
 void fifo_push(fifo_t *fifo, frame_t *frame);
 frame_t *fifo_pop(fifo_t *fifo);
-void schedule(engine_t *engine, agenda_t *agenda, int64_t time_ps, event_kind_t kind,
+void schedule(engine_t *engine, event_queue_t *queue, int64_t time_ps, event_kind_t kind,
               void *subject, const frame_t *frame);
 void run_before(engine_t *engine, int64_t limit_ps);
 

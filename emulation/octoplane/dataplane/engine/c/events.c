@@ -37,11 +37,11 @@ frame_t *fifo_pop(fifo_t *fifo) {
     return frame;
 }
 
-void schedule(engine_t *engine, agenda_t *agenda, int64_t time_ps, event_kind_t kind,
+void schedule(engine_t *engine, event_queue_t *queue, int64_t time_ps, event_kind_t kind,
               void *subject, const frame_t *frame) {
     if (kind == INPUT && time_ps < engine->now_ps) time_ps = engine->now_ps;
     engine->inputs += kind == INPUT;
-    agenda_add(agenda, (event_t){time_ps, engine->order++ << 2 | kind, subject, frame});
+    event_queue_add(queue, (event_t){time_ps, engine->order++ << 2 | kind, subject, frame});
 }
 
 static void input(engine_t *engine, frame_t *frame) {
@@ -59,7 +59,7 @@ static void arrive(engine_t *engine, wire_t *wire) {
 
 void run_before(engine_t *engine, int64_t limit_ps) {
     while (next_time(&engine->events) < limit_ps) {
-        event_t event = agenda_pop(&engine->events);
+        event_t event = event_queue_pop(&engine->events);
         engine->now_ps = event.time_ps;
         switch ((event_kind_t)(event.order & 3)) {
         case INPUT: input(engine, event.subject); break;

@@ -5,7 +5,7 @@
 #include "engine.h"
 
 /* The class is that of RoCE's data in nic/pause.py. A quantum is 512 bit times. */
-enum { LOSSLESS_CLASS = 3, MOST_QUANTA = 0xffff };
+enum { LOSSLESS_CLASS = 3, MAX_QUANTA = 0xffff };
 enum { TYPE_AT = 12, CLASSES_AT = 17, QUANTA_AT = 18 + 2 * LOSSLESS_CLASS };
 
 static const uint8_t PAUSE_START[] = {0x01, 0x80, 0xc2, 0, 0, 0x01, 0x02, 0x02, 0, 0, 0, 0,
@@ -62,8 +62,8 @@ frame_t *pause_frame(engine_t *engine, port_t *port) {
     uint8_t data[PAUSE_BYTES] = {[CLASSES_AT] = 1 << LOSSLESS_CLASS};
     memcpy(data, PAUSE_START, sizeof PAUSE_START);
     put_bits(data, 64, 32, port->id);
-    put_bits(data + QUANTA_AT, 0, 16, pause->asking ? MOST_QUANTA : 0);
+    put_bits(data + QUANTA_AT, 0, 16, pause->asking ? MAX_QUANTA : 0);
     pause->tell_ps = NEVER;
-    if (pause->asking) pause->tell_ps = engine->now_ps + quanta_ps(MOST_QUANTA / 2, port->rate_bps);
+    if (pause->asking) pause->tell_ps = engine->now_ps + quanta_ps(MAX_QUANTA / 2, port->rate_bps);
     return frame_new(engine, data, PAUSE_BYTES);
 }

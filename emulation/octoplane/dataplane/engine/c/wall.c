@@ -64,7 +64,7 @@ static void catch_up(engine_t *engine, int64_t lag_ps) {
     }
     run_before(engine, wall_ps - lag_ps + 1);
     while (next_time(&engine->exits) <= wall_ps) {
-        wire_t *wire = agenda_pop(&engine->exits).subject;
+        wire_t *wire = event_queue_pop(&engine->exits).subject;
         frame_t *frame = cable_leave(engine, wire);
         if (frame) output(engine, wire->dst, frame);
     }
