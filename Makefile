@@ -68,7 +68,7 @@ p4: installed ## Compile p4src/ into p4src/compiled/ (needs p4c)
 	$(BIN)/python -c 'from octoctl.p4rt.program import refresh_compiled as r; r()'
 
 corpus: installed ## Record BMv2's answers to the test corpus (needs BMv2)
-	$(BIN)/python -m tests.switch.record tests/switch/bmv2_answers.jsonl
+	$(BIN)/python -m tests.dataplane.switch.record tests/dataplane/switch/bmv2_answers.jsonl
 
 lock: ## Pin the dependencies of pyproject.toml in requirements.lock (needs uv)
 	uv pip compile --quiet --universal --python-version 3.10 --extra dev --no-header \

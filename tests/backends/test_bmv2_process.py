@@ -7,7 +7,7 @@ import pytest
 from octoctl.model.errors import LabError
 from octoplane.backends.mininet.bmv2_process import Bmv2Process
 from octoplane.backends.mininet.seal import BMV2
-from tests.live.labs import until
+from tests.lab.live.labs import until
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import random
 
-from tests.switch import corpus
-from tests.switch.bench import Bench
+from tests.dataplane.switch import corpus
+from tests.dataplane.switch.bench import Bench
 
 
 def mutated(rng, frame):

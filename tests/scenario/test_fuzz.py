@@ -54,7 +54,7 @@ SAMPLES = {
     "node-link": (topology, json.dumps(nx.node_link_data(GRAPH, edges="edges"), indent=1)),
     "containerlab": (
         topology,
-        (Path(__file__).parents[1] / "graph/two-leaves.clab.yml").read_text(),
+        (Path(__file__).parents[1] / "octoctl/fabrics/graph/two-leaves.clab.yml").read_text(),
     ),
 }
 
