@@ -47,10 +47,11 @@ test: setup ## Run the tests
 	@PYTHON=$(PYTHON) sh scripts/install-packages.sh $(BROWSER_PACKAGE)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-lint: installed ## Run ruff and mypy
+lint: installed ## Run ruff, mypy and the check of the layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: setup ## Measure goodput, failover and speed against their targets
 	$(BIN)/python -m benchmarks

@@ -1,0 +1,40 @@
+"""The compiled transport is the same program as the interpreted one."""
+
+import os
+
+import pytest
+
+from octoplane.accelerator.finder import OFF_SWITCH, build_directory
+from tests.support import octoplane, result_in
+
+# Trimming, loss, a silent switch, a dark port and a slow path, which between them reach every
+# compiled module.
+SCENARIOS = {
+    "faults": """
+        fabric: {planes: 2, t1: 3, nics_per_t0: 4}
+        workload: [{kind: incast, dst: nic0, size: 512KiB}, {kind: all_reduce, size: 64KiB}]
+        faults:
+          - {kind: loss, rate: 1%}
+          - {at: 20us, kind: blackhole, switch: p0-t1-1, for: 60us}
+          - {at: 30us, kind: link_down, link: [nic5, p1-t0-1], for: 70us}
+    """,
+    "uneven paths": """
+        fabric: {kind: hybrid, nics: 4}
+        workload: [{kind: moe, size: 256KiB, skew: 1}]
+    """,
+}
+
+
+@pytest.mark.skipif(not build_directory().is_dir(), reason="run `octoplane accelerate` first")
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_compiled_and_interpreted_give_the_same_bytes(tmp_path, name):
+    (tmp_path / "s.yaml").write_text(SCENARIOS[name])
+    outputs = []
+    for switch in ("", "1"):
+        out = tmp_path / f"out{switch}"
+        command = ["run", "s.yaml", "--backend", "virtual", "--capture", "--out", out]
+        done = octoplane(*command, cwd=tmp_path, env=os.environ | {OFF_SWITCH: switch})
+        assert done.returncode == 0, done.stderr
+        files = [(out / file).read_bytes() for file in ("events.jsonl", "capture.pcapng")]
+        outputs.append([*files, result_in(out) | {"wall_s": 0}])
+    assert outputs[0] == outputs[1]
