@@ -1,4 +1,7 @@
-"""Scapy layers for MRC 1.0. Importing this module binds them to UDP port 4791."""
+"""Scapy layers for MRC 1.0. Importing this module binds them to UDP port 4791.
+
+The names in `__all__`, and their fields, are public: see docs/api.md.
+"""
 
 import struct
 import zlib
@@ -24,6 +27,11 @@ from scapy.packet import Packet, Raw, bind_bottom_up, bind_layers
 
 from octoctl.routing import dscp
 from octoplane.wire import codes
+
+__all__ = [
+    "AETH", "BTH", "EETH", "ERTH", "METH", "NETH", "PETH", "RETH", "SETH", "TSETH", "CCState",
+    "ImmDt", "bind_udp_port",
+]  # fmt: skip
 
 
 def _timestamp_word() -> list[Any]:
@@ -51,7 +59,11 @@ def _enclosing(layer: Packet, kind: type[Packet]) -> list[Any]:
 
 
 def _is_whole(bth: Packet) -> bool:
+    """Whether a packet is untrimmed. Where the trimmed classes have other numbers, a trim shows
+    as an outer packet that is shorter than the inner one."""
     headers = _enclosing(bth, IPv6)
+    if len(headers) > 1 and 0 < (headers[-1].plen or 0) < (headers[0].plen or 0) + 40:
+        return False
     return not headers or headers[-1].tc >> 2 not in (dscp.TRIMMED, dscp.TRIMMED_LASTHOP)
 
 

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from scapy.utils import rdpcap
 
 import octoplane
 from octoctl.p4rt.program import find_compiler, source_directory
+from octoplane.wire import layers
 from tests.support import SLOWDOWN, on, result_in, write
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -164,3 +166,27 @@ def test_a_policy_that_never_gives_an_ev_is_an_input_error(tmp_path, backend, ch
     scenario = {"transport": {"ev_policy": f"{plugin}:Never"}, "workload": [write("1MiB")]}
     with pytest.raises(octoplane.InputError, match=f"Never.choose {message}"):
         octoplane.run(scenario, backend=backend, slowdown=None if backend == "virtual" else 100)
+
+
+@pytest.mark.parametrize("transport", [{}, {"trimmed_dscp": 20, "trimmed_lasthop_dscp": 22}])
+def test_the_capture_example(tmp_path, transport):
+    fabric = {"planes": 1, "link_delay": "10ns"}
+    incast = {"kind": "incast", "dst": "nic0", "size": "64KiB"}
+    scenario = {"fabric": fabric, "transport": transport, "workload": [incast]}
+    counters = octoplane.run(scenario, backend="virtual", out=tmp_path, capture=True)["counters"]
+    command = [sys.executable, DOCS / "examples/read_capture.py", tmp_path / "capture.pcapng"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.count("nic0>p0-t0-0 asks for PSN") == counters["trimmed"] > 0
+    assert printed.count("resends PSN") == counters["retransmits"]
+    reths = [frame[layers.RETH] for frame in rdpcap(str(command[-1])) if layers.RETH in frame]
+    assert {reth.dmalen for reth in reths} == {64 * 1024}
+
+
+def test_the_page_names_every_public_layer_and_only_fields_that_exist():
+    assert all(f"`{name}" in PAGE for name in layers.__all__)
+    rows = re.findall(r"^\| (`[A-Z].*) \| .* \| (.*) \|$", PAGE.partition("| Layer |")[2], re.M)
+    assert len(rows) == 8
+    for names, listed in rows:
+        classes = [getattr(layers, name) for name in re.findall(r"`(\w+)`", names)]
+        fields = {field.name for layer in classes for field in layer.fields_desc}
+        assert set(re.findall(r"`(\w+)`", listed)) <= fields
