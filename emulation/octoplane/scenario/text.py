@@ -1,33 +1,42 @@
-"""Reading text however it was saved or typed."""
+"""Reads a user's text file, whichever editor or spreadsheet saved it."""
 
-import codecs
+import logging
 from pathlib import Path
 
 from octoctl.model.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_log = logging.getLogger(__name__)
+
+# Among all encodings, a short file with a single µ would be ambiguous.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _PLAIN = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
 MAX_LINES = 1_000_000
 
 
-def read_text(path: Path, most_bytes: int) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with any line ends. Lines end in \\n in the result."""
+def read_text(path: Path, max_bytes: int) -> str:
+    """Returns a file's text, with \\n for every line end and plain spaces for no-break ones."""
+    # Imported here, since commands that read no file use this module for `keyword`.
+    import chardet
+
     try:
         with path.open("rb") as file:
-            raw = file.read(most_bytes + 1)
+            raw = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
-    if len(raw) > most_bytes:
-        raise InputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
-    text = _decode(raw, path)
+    if len(raw) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB")
+    # DOS ends a file with Ctrl-Z, which would make a short one look binary.
+    body = raw.rstrip(b"\x1a")
+    encoding = chardet.detect(body, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
+    _log.info("read %s: %d bytes of %s", path, len(raw), encoding)
+    try:
+        text = raw.decode(encoding) if encoding else None
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not a text file")
     for odd, plain in _PLAIN.items():
         text = text.replace(odd, plain)
     if text.count("\n") > MAX_LINES:
@@ -36,25 +45,5 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def keyword(typed: object) -> str:
-    """`Link-Rate` is `link_rate`."""
+    """Returns a key or a kind in its standard spelling: `Link-Rate` becomes `link_rate`."""
     return str(typed).lower().replace("-", "_").replace(" ", "_")
-
-
-def _decode(raw: bytes, path: Path) -> str:
-    for encoding in _encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise InputError(f"{path} is not a text file")
-
-
-def _encodings(raw: bytes) -> list[str]:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return [encoding]
-    if 0 in raw[:2]:
-        return ["utf-16-be" if raw[0] == 0 else "utf-16-le"]
-    return ["utf-8", "cp1252"]
