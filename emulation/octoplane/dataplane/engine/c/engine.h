@@ -17,6 +17,7 @@
 #include "pipeline.h"
 
 #define NEVER ((int64_t)1 << 61)
+/* Python calls the API functions. library.py reads their types from their definitions. */
 #define API __attribute__((visibility("default")))
 
 enum {
