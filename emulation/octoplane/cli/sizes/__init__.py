@@ -6,14 +6,13 @@ anything, and hands them to `show`.
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 
 
-def show(figures: Mapping[str, Any], as_json: bool) -> None:
+def show(figures: Mapping[str, object], as_json: bool) -> None:
     """Plain values come first. A list of mappings follows as a table with one row for each,
     and a mapping as a section of its own."""
     if as_json:
@@ -22,7 +21,7 @@ def show(figures: Mapping[str, Any], as_json: bool) -> None:
         click.echo("\n".join(_lines(figures)).strip("\n"))
 
 
-def _lines(figures: Mapping[str, Any]) -> list[str]:
+def _lines(figures: Mapping[str, object]) -> list[str]:
     plain: list[list[str]] = []
     sections: list[str] = []
     for key, value in figures.items():

@@ -127,9 +127,9 @@ def _job(model: str, counts: dict[str, int]) -> tuple[str, "Job"]:
         raise InputError(f"{error}; set it with --pp") from None
 
 
-def _pivot(rows: list[dict[str, Any]], axis: str) -> list[dict[str, Any]]:
+def _pivot(rows: list[dict[str, Any]], axis: str) -> list[dict[str, str]]:
     """A row for each fabric, and a column for each value along the axis."""
-    table: dict[str, dict[str, Any]] = {}
+    table: dict[str, dict[str, str]] = {}
     for row in rows:
         line = table.setdefault(row["fabric"], {axis: row["fabric"]})
         line[f"{row[axis]:,.7g}"] = f"{row['iteration_ms']:,.1f}"

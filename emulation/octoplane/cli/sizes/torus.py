@@ -1,6 +1,6 @@
 """`octoplane size torus`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -31,7 +31,7 @@ def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json
     sized = Torus(parse_shape(shape), twisted)
     size, cube = size_torus(sized), Cube.fitting(sized)
     cubes = sized.chips // cube.chips
-    figures: dict[str, Any] = {
+    figures: dict[str, object] = {
         "shape": sized.shape,
         "twisted": twisted,
         "chips": sized.chips,
@@ -57,7 +57,7 @@ def torus(shape: str, twisted: bool, routes: bool, ocs_down: str | None, as_json
     show(figures, as_json)
 
 
-def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str, Any]:
+def _routes(sized: "Torus", ocs_down: str | None, ideal_load: float) -> dict[str, object]:
     from octoctl.fabrics.torus.bound import lp_bound
     from octoctl.fabrics.torus.cubes import Cube
     from octoctl.fabrics.torus.deadlock import channels_needed
