@@ -8,7 +8,7 @@ import click
 
 from octoctl.model.errors import InputError, OctoplaneError
 from octoctl.model.text import printable
-from octoplane.cli import commands, streams
+from octoplane.cli import commands, streams, verbosity
 from octoplane.discovery import modules_of
 
 EXIT_FAILED = 1
@@ -17,9 +17,34 @@ EXIT_INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 50_000
 # These print as they write files. Any other command ends when its reader does.
 _WRITERS = ("run", "up", "compare", "sweep", "paper", "topo", "dissector")
+# The headings of `--help`. A command that is not named here is listed under the last.
+_SECTIONS = {
+    "Start here": "doctor scenarios run explain",
+    "Live lab": "up status top evs trace capture exec shell save down",
+    "Faults in a live lab": "fail flap loss blackhole reboot repair",
+    "Studies": "compare sweep perf paper",
+    "Fabrics": "topo size schedule",
+    "Tools": "",
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _SectionedGroup(click.Group):
+    """A command group whose help lists the commands under headings."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        unlisted = dict(sorted(self.commands.items()))
+        width = max(map(len, unlisted))
+        room = formatter.width - width - 6  # Click's own allowance for the margins.
+        for heading, names in _SECTIONS.items():
+            rows = [
+                (name.ljust(width), unlisted.pop(name).get_short_help_str(room))
+                for name in names.split() or list(unlisted)
+            ]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+@click.group(cls=_SectionedGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="octoplane")
 @click.pass_context
 def octoplane(context: click.Context) -> None:
@@ -31,6 +56,7 @@ def octoplane(context: click.Context) -> None:
 for _module in modules_of(commands):
     for _command in _module.COMMANDS:
         octoplane.add_command(_command)
+verbosity.add_option(octoplane)
 
 
 def main() -> None:

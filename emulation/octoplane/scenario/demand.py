@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from octoctl.fabrics.optical.schedulers import MAX_PORTS
 from octoctl.model.errors import InputError
 from octoplane.scenario.quantities import parse_bytes
 from octoplane.scenario.text import read_text
+
+_log = logging.getLogger(__name__)
 
 _MAX_FILE_BYTES = 32 << 20
 _MAX_ENTRY_BYTES = 1 << 50
@@ -182,6 +185,9 @@ def _matrix(rows: list[_Row], delimiter: str, unit: str) -> Demand:
             "write a matrix, with a row for each sender and a column for each receiver"
         )
     header, margin = _labels(rows)
+    _log.debug(
+        "delimiter %r, unit %r, header row: %s, label column: %s", delimiter, unit, header, margin
+    )
     if header and margin:
         rows = _without_remarks(rows)
     body = rows[header:]

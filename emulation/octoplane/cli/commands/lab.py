@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from octoctl.model.errors import LabError
-from octoplane.cli import lab_options, options
+from octoplane.cli import lab_options, options, verbosity
 from octoplane.folders.single_file import replace_file
 from octoplane.lab.live.address import await_release, flag
 from octoplane.lab.live.client import Message, ask
@@ -50,8 +50,9 @@ def up(
         given: Message = {"backend": backend, "slowdown": slowdown, "seed": seed, "port": port}
         given |= {"out": out, "p4": p4}
         arguments = [f"--{key}={value}" for key, value in given.items() if value is not None]
-        status, said = start(name, [*arguments, *["--force"] * force, "--", scenario])
-        click.echo(said.partition("\n")[0])
+        arguments += ["--force"] * force + verbosity.flags()
+        status, said = start(name, [*arguments, "--", scenario])
+        click.echo(next((line for line in said.split("\n") if line.startswith("Back end:")), ""))
         on_ready(status)
         return 0
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import logging
 import os
 import platform
 import shlex
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from octoctl.model.errors import InputError
 from octoplane.cache import cache_directory
+
+_log = logging.getLogger(__name__)
 
 SOURCES = Path(__file__).parent / "c"
 _FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
@@ -31,8 +34,11 @@ def load_library(name: str, files: Mapping[str, str]) -> ctypes.CDLL:
     """Load the library made of these C files, given by name, compiling it if need be."""
     recipe = repr((sorted(files.items()), _FLAGS, os.environ.get("CC"), platform.machine()))
     library = cache_directory() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.so"
-    if not library.exists():
+    if library.exists():
+        _log.info("using the cached %s", library)
+    else:
         _compile(files, library)
+        _log.info("compiled %s", library)
     return ctypes.CDLL(str(library), use_errno=True)
 
 
@@ -46,13 +52,9 @@ def _compile(files: Mapping[str, str], library: Path) -> None:
             for filename, text in files.items():
                 Path(scratch, filename).write_text(text)
             units = [filename for filename in files if filename.endswith(".c")]
-            done = subprocess.run(
-                [*compiler, *_FLAGS, *units, "-o", library.name],
-                cwd=scratch,
-                capture_output=True,
-                text=True,
-                check=False,
-            )
+            command = [*compiler, *_FLAGS, *units, "-o", library.name]
+            _log.info("running %s", shlex.join(command))
+            done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
             if done.returncode:
                 raise InputError(f"{compiler[0]} could not build {library.name}:\n{done.stderr}")
             # Renaming is atomic, so labs that start together never load half a file.

@@ -1,5 +1,6 @@
 """The reading end of a live capture."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ from octoplane.lab.live.client import asking
 from octoplane.lab.live.wireshark import PLUGIN
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 from octoplane.views.explain import pcapng
+
+_log = logging.getLogger(__name__)
 
 _MIN_LIMIT_BYTES = 1024
 
@@ -69,6 +72,7 @@ def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterato
         try:
             is_new = not os.path.lexists(path)
             opened = path.open("wb")
+            _log.info("writing the capture to %s", path)
             if is_new:
                 give_to_invoker(path)
         except OSError as error:
@@ -86,6 +90,7 @@ def wireshark() -> Iterator[IO[bytes]]:
             "or pipe into `tshark -r -`"
         )
     command = ["wireshark", "-k", "-i", "-", "-X", f"lua_script:{PLUGIN}"]
+    _log.info("running %s", " ".join(command))
     window = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     assert window.stdin is not None
     try:

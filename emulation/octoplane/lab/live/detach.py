@@ -1,5 +1,6 @@
 """Starting `octoplane up` in the background."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -8,6 +9,8 @@ from pathlib import Path
 from octoctl.model.errors import InputError, LabError
 from octoplane.lab.live.address import claimed, lab_file, running_labs
 from octoplane.lab.live.client import Message, ask
+
+_log = logging.getLogger(__name__)
 
 _POLL_S = 0.05
 _BAD_INPUT = 2
@@ -25,6 +28,7 @@ def detach(name: str, arguments: list[str]) -> tuple[Message, str]:
             stderr=log,
             start_new_session=True,
         )
+    _log.info("started the lab as process %d, which logs to %s", lab.pid, log_path)
     try:
         while lab.poll() is None:
             if name in running_labs() and (status := ask(name, "status"))["pid"] == lab.pid:

@@ -1,6 +1,7 @@
 """Takes commands from other threads and from the lab's socket to the runtime's thread."""
 
 import json
+import logging
 import queue
 import select
 import socketserver
@@ -13,6 +14,8 @@ from octoctl.model.errors import InputError, LabError, OctoplaneError
 from octoplane.lab.live.address import lab_file, socket_address
 from octoplane.lab.live.client import Message
 from octoplane.lab.live.taps import Subscription
+
+_log = logging.getLogger(__name__)
 
 _MAX_REQUEST_BYTES = 64 << 10
 _POLL_S = 0.1
@@ -42,6 +45,7 @@ class Mailbox:
                 command, reply = self._waiting.get(timeout=max(0, wait_s))
             except queue.Empty:
                 return
+            _log.debug("command: %s", command)
             try:
                 reply.set_result(handle(command))
             except InputError as error:
@@ -114,6 +118,7 @@ def listening(name: str, mailbox: Mailbox) -> Iterator[None]:
         server = _Server(address, _Handler)
     server.mailbox, server.answering = mailbox, set()
     threading.Thread(target=server.serve_forever, args=(_POLL_S,), daemon=True).start()
+    _log.info("listening for commands on %s", path)
     try:
         yield
     finally:
