@@ -41,7 +41,7 @@ def _neighbours(context: click.Context, node: object) -> list[str]:
 
 
 def _words(context: click.Context) -> list[str]:
-    """The next word of `link A B`, `switch S` or `plane P`, whose first word may be left out."""
+    """Completes the next word of `link A B`, `switch S` or `plane P`. The first is optional."""
     words = context.params.get("words") or ()
     if not words:
         return _nodes(context)

@@ -58,7 +58,7 @@ def shell_word(path: Path) -> str:
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """Names from a scenario are printed as they are, never read as markup."""
+    """Returns a Rich console that prints names as they are, and never reads them as markup."""
     from rich.console import Console
 
     made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)

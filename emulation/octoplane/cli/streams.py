@@ -20,7 +20,7 @@ _SPELLINGS = {
 
 
 def _spell(error: UnicodeError) -> tuple[str | bytes, int]:
-    """Stands in for one character that the stream's encoding lacks."""
+    """Returns an ASCII spelling of one character that the stream's encoding lacks."""
     assert isinstance(error, UnicodeEncodeError)
     character, after = error.object[error.start], error.start + 1
     if "\udc80" <= character <= "\udcff":
@@ -55,7 +55,7 @@ class _Outlasting(io.FileIO):
 
 
 def _own_streams() -> dict[str, io.TextIOWrapper]:
-    """Leaves out a stream that is closed, or that a caller has replaced."""
+    """Returns standard output and error, except one that is closed or has been replaced."""
     streams = {name: getattr(sys, name) for name in ("stdout", "stderr")}
     return {
         name: stream
@@ -65,7 +65,7 @@ def _own_streams() -> dict[str, io.TextIOWrapper]:
 
 
 def spell_out_symbols() -> None:
-    """Where the locale has no `µ`, print `u`, and so on."""
+    """Makes the standard streams spell a symbol that the locale lacks, such as `µ` as `u`."""
     codecs.register(_find_codec)
     codecs.register_error(_ERRORS, _spell)
     for stream in _own_streams().values():

@@ -25,7 +25,7 @@ _NOTHING = ("", "-", "–", "—")
 _TOTAL = re.compile(r"(grand |row |column )?(totals?|sum):?", re.IGNORECASE)
 # NumPy's comments, but not a spreadsheet's #REF! or a corner cell of #. Excel's line that names
 # its separator, and Markdown's fence and rule.
-_ASIDE = re.compile(
+_IGNORED_LINE = re.compile(
     r'^(#(?![,;\t]|[A-Z/0]+[!?,;\t]).*|"?sep=."?|```\w*|\|[ :]*---[-:| ]*)$', re.MULTILINE
 )
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d")
@@ -50,7 +50,10 @@ class _Row(NamedTuple):
 
 
 def read_demand(path: Path) -> Demand:
-    """Labels may head the rows, the columns, both or neither. An empty cell is zero."""
+    """Reads a demand matrix from a CSV file.
+
+    Labels may head the rows, the columns, both or neither. An empty cell is zero.
+    """
     text = read_text(path, _MAX_FILE_BYTES)
     try:
         rows, delimiter = _split(text)
@@ -61,11 +64,11 @@ def read_demand(path: Path) -> Demand:
 
 
 def _split(text: str) -> tuple[list[_Row], str]:
-    text = _ASIDE.sub("", text)
+    text = _IGNORED_LINE.sub("", text)
     lines = [line for line in text.split("\n") if line.strip()]
     if len(lines) > 2 * _MAX_LINES:
         raise ValueError(f"it has {len(lines):,} rows, and the limit is {MAX_PORTS:,} ports")
-    # A comma may also sit inside a number, so it is the last to be believed.
+    # A comma may also sit inside a number, so it is tried last.
     delimiter = next(
         (mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)), " "
     )
@@ -85,13 +88,13 @@ def _is_word(cell: str) -> bool:
 
 
 def _is_prose(cell: str) -> bool:
-    """A title may begin with a number, as a size does."""
+    """Says whether a cell is part of a title or a note, which may begin with a number."""
     letters = r"[^\W\d]{2}" if _is_word(cell) else r"\b(?!bytes?\b)[^\W\d]{4}"
     return bool(re.search(letters, cell, re.IGNORECASE))
 
 
 def _is_above_header(rows: list[_Row]) -> bool:
-    """A title with a comma in it, or the upper row of a header of two."""
+    """Says whether the first row is a title with a comma in it, or the upper of two headers."""
     return (
         len(rows) > 2
         and len(rows[1].cells) > 2
@@ -101,7 +104,7 @@ def _is_above_header(rows: list[_Row]) -> bool:
 
 
 def _unit(text: str, table: list[_Row]) -> str:
-    """The unit of bare numbers, if a title, a note, the header or its corner gives one."""
+    """Returns the unit of bare numbers, if a title, a note, the header or its corner gives one."""
     found: dict[str, int] = {}
     first, last = table[0].line, table[-1].line
     lines = enumerate(text.split("\n"), start=1)
@@ -124,7 +127,7 @@ def _unit(text: str, table: list[_Row]) -> str:
 
 
 def _table(rows: list[_Row]) -> list[_Row]:
-    """The rows without titles above, notes below, an empty margin on the left, and totals."""
+    """Returns the rows without titles above, notes below, empty columns on the left, and totals."""
 
     def is_remark(row: _Row) -> bool:
         filled = [cell for cell in row.cells if cell]
@@ -152,7 +155,7 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _labels(rows: list[_Row]) -> tuple[bool, bool]:
-    """Whether the first row, and the first column, are labels."""
+    """Says whether the first row holds labels, and whether the first column does."""
     top, side = list(rows[0].cells), [row.cells[0] for row in rows]
     while len(top) > len(rows) and not top[-1]:
         top.pop()
@@ -223,7 +226,7 @@ def _matrix(rows: list[_Row], delimiter: str, unit: str) -> Demand:
 
 
 def _column_order(senders: list[str], receivers: list[str], line: int) -> list[int]:
-    """Columns follow the rows' order where both have the same names."""
+    """Returns the columns in the order of the rows, if both have the same names."""
     rows, columns = ([name.casefold() for name in names] for names in (senders, receivers))
     for names in (rows, columns):
         if repeated := [name for name in names if names.count(name) > 1]:

@@ -1,7 +1,10 @@
-"""A YAML file as plain dicts, lists and strings, with the line of each part.
+"""Parses a YAML file into plain dicts, lists and strings, and keeps the line of each part.
 
 Scalars stay strings, for the models to read. That keeps YAML's own guesses out: it would
 take `010` for eight and `no` for false.
+
+The values are built from libyaml's events. `yaml.compose` is twice as slow, and would build the
+whole tree before the limits on depth and size could be checked.
 """
 
 import re
@@ -37,7 +40,10 @@ _FIRST_LINE = re.compile(r"^ *(?!---|%)([^\s#].*)", re.MULTILINE)
 
 
 def _splits(value: Any, key: Any, following: Any) -> bool:
-    """Between braces, YAML ends `1,5us` at the comma, and takes `5us` for a key with no value."""
+    """Says whether YAML has cut a number at its comma.
+
+    Between braces it ends `1,5us` at the comma, and takes `5us` for a key with no value.
+    """
     return (
         isinstance(value, yaml.ScalarEvent)
         and value.value[-1:].isdigit()
@@ -48,10 +54,13 @@ def _splits(value: Any, key: Any, following: Any) -> bool:
 
 
 class Document:
-    """`name` stands for it in messages, and relative paths in it start at `directory`."""
+    """A parsed YAML file, which can point an error at the line of any of its parts.
+
+    `name` stands for it in messages, and relative paths in it start at `directory`.
+    """
 
     def __init__(self, text: str, name: str, directory: Path, *, fold_keys: bool = True) -> None:
-        """`fold_keys` reads `Link-Rate` as `link_rate`."""
+        """Parses the text. With `fold_keys`, the key `Link-Rate` is read as `link_rate`."""
         self.text = text
         self.name = name
         self.directory = directory
@@ -72,7 +81,7 @@ class Document:
 
     @property
     def title(self) -> str:
-        """The file's name without its ending, fit to be shown."""
+        """Returns the file's name without its extension, safe to print."""
         return printable(Path(self.name).stem)
 
     def error(self, location: Location, message: str) -> InputError:
@@ -83,14 +92,14 @@ class Document:
 
     @contextmanager
     def blame(self, *location: str | int) -> Iterator[None]:
-        """Give any input error raised inside this part's file and line."""
+        """Adds this location's file and line to any input error that is raised inside."""
         try:
             yield
         except InputError as error:
             raise self.error(location, str(error)) from None
 
     def _as_written(self, location: Location) -> Location:
-        """A reader may name in lower case a key that the file has in another."""
+        """Returns a location with its keys in the case that the file uses."""
         written: list[str | int] = []
         value = self.data
         for part in location:
@@ -163,7 +172,7 @@ class Document:
 
     @cached_property
     def _written_values(self) -> int:
-        """libyaml counts its events in a tenth of the time that reading them takes."""
+        """Counts the values in the text. libyaml does so in a tenth of the time of reading."""
         loader = _LOADER(self.text)
         # Four of them open and close the stream and the document.
         return int(loader.raw_parse()) - 4 if hasattr(loader, "raw_parse") else 0

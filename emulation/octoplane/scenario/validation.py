@@ -1,4 +1,4 @@
-"""Validates a document against a model, and words pydantic's first complaint for a person."""
+"""Validates a document against a pydantic model, and rewords the first error for the user."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _EXPECTED = {
 
 
 def validate(model: type[Model], document: Document, data: Any) -> Model:
-    """`data` is the document's, or a changed copy of it."""
+    """Returns the model of `data`, which is the document's data or a changed copy of it."""
     try:
         return model.model_validate(data)
     except ValidationError as failure:
@@ -64,7 +64,7 @@ def _explain(model: type[BaseModel], document: Document, error: dict[str, Any]) 
 
 
 def _follow(model: type[BaseModel], path: Location) -> tuple[Location, type[BaseModel]]:
-    """The place in the file, without the `kind` tags that pydantic adds, and its model."""
+    """Returns an error's location, without the `kind` tags that pydantic adds, and its model."""
     location: list[str | int] = []
     choices: list[type[BaseModel]] = []
     for part in path:

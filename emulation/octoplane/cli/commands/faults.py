@@ -1,4 +1,4 @@
-"""Breaking and repairing a live lab. Each fault is sent as a scenario would write it."""
+"""Commands that break and repair a live lab. Each sends its fault as a scenario writes it."""
 
 import click
 

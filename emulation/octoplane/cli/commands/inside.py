@@ -1,4 +1,4 @@
-"""Looking inside a live lab: its hosts, its switches and its cables."""
+"""Commands that look inside a live lab, at its hosts, its switches and its cables."""
 
 import os
 import sys
@@ -14,10 +14,10 @@ from octoplane.cli import lab_options
 from octoplane.lab.live.client import ask
 
 
-def _become(entrance: Namespace, program: list[str]) -> NoReturn:
+def _exec_in(namespace: Namespace, program: list[str]) -> NoReturn:
     from octoplane.backends.mininet.seal import environment
 
-    command = entrance.command(program)
+    command = namespace.command(program)
     try:
         os.execvpe(command[0], command, environment())
     except FileNotFoundError:
@@ -40,7 +40,7 @@ def exec_(name: str, node: str, command: tuple[str, ...]) -> None:
         del program[0]
     if len(program) == 1 and " " in program[0] and not os.path.exists(program[0]):
         program = ["sh", "-c", *program]
-    _become(Namespace(**ask(name, "enter", node=node)), program)
+    _exec_in(Namespace(**ask(name, "enter", node=node)), program)
 
 
 @click.command()
@@ -48,13 +48,13 @@ def exec_(name: str, node: str, command: tuple[str, ...]) -> None:
 @lab_options.name
 def shell(switch: str, name: str) -> None:
     """Open p4runtime-shell on SWITCH of a live lab."""
-    entrance = Namespace(**ask(name, "enter", node=switch, switch=True))
-    _become(
-        entrance,
+    namespace = Namespace(**ask(name, "enter", node=switch, switch=True))
+    _exec_in(
+        namespace,
         [
-            *(sys.executable, "-m", "p4runtime_sh", f"--grpc-addr={entrance.grpc_address}"),
+            *(sys.executable, "-m", "p4runtime_sh", f"--grpc-addr={namespace.grpc_address}"),
             # Above the controller's and any earlier shell's, so that this one may write.
-            *(f"--device-id={entrance.device_id}", f"--election-id=1,{time.time_ns()}"),
+            *(f"--device-id={namespace.device_id}", f"--election-id=1,{time.time_ns()}"),
         ],
     )
 

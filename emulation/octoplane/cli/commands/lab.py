@@ -1,4 +1,4 @@
-"""Starting, watching and ending a live lab."""
+"""Commands that start, watch and end a live lab."""
 
 import json
 from pathlib import Path
@@ -65,7 +65,7 @@ def up(
     choice = choose_backend(backend, plan.lab_config)
     click.echo(f"Back end: {choice.name} ({choice.reason})")
     chosen = UpOptions(name, choice.name, slowdown, port, out, force)
-    return _farewell(name, keep_up(document, plan, chosen, on_ready))
+    return _print_summary(name, keep_up(document, plan, chosen, on_ready))
 
 
 @click.command()
@@ -81,10 +81,10 @@ def down(name: str) -> int:
         result = json.loads(Path(last["directory"], "result.json").read_text(encoding="utf-8"))
     except OSError:
         raise LabError(f"the lab ended, but wrote no results to {last['directory']}") from None
-    return _farewell(name, {**last, **result})
+    return _print_summary(name, {**last, **result})
 
 
-def _farewell(name: str, result: Message) -> int:
+def _print_summary(name: str, result: Message) -> int:
     from octoplane.lab.live.views import verdict
 
     directory = Path(result["directory"])

@@ -13,8 +13,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 
 def show(figures: Mapping[str, object], as_json: bool) -> None:
-    """Plain values come first. A list of mappings follows as a table with one row for each,
-    and a mapping as a section of its own."""
+    """Prints the figures as JSON or as text.
+
+    In text, plain values come first. A list of mappings follows as a table with one row for each,
+    and a mapping as a section of its own.
+    """
     if as_json:
         click.echo(json.dumps(figures, indent=2))
     else:

@@ -4,14 +4,16 @@ import click
 
 from octoplane.cli.sizes import json_option, show
 
-_MOST = 1 << 20
+_MAX_COUNT = 1 << 20
 
 
 @click.command()
-@click.option("--planes", type=click.IntRange(1, _MOST), default=8, metavar="N", show_default=True)
+@click.option(
+    "--planes", type=click.IntRange(1, _MAX_COUNT), default=8, metavar="N", show_default=True
+)
 @click.option(
     "--radix",
-    type=click.IntRange(1, _MOST),
+    type=click.IntRange(1, _MAX_COUNT),
     default=512,
     metavar="N",
     show_default=True,

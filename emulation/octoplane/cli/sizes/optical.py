@@ -128,7 +128,7 @@ def _job(model: str, counts: dict[str, int]) -> tuple[str, "Job"]:
 
 
 def _pivot(rows: list[dict[str, Any]], axis: str) -> list[dict[str, str]]:
-    """A row for each fabric, and a column for each value along the axis."""
+    """Turns the JSON's rows into a table: a row for each fabric, a column for each axis value."""
     table: dict[str, dict[str, str]] = {}
     for row in rows:
         line = table.setdefault(row["fabric"], {axis: row["fabric"]})

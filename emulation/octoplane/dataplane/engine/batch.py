@@ -25,7 +25,7 @@ def address(numbers: "array[int]") -> int:
 
 
 def pack(frames: list[Timed]) -> tuple[bytes, bytes]:
-    """The slots, and the frames' addresses, which hold for as long as the list is unchanged."""
+    """Returns the frames' slots and addresses. These are valid while the list is unchanged."""
     slots, addresses = BytesWriter(), BytesWriter()
     for time_ps, port, frame in frames:
         write_i64_le(slots, time_ps)
@@ -48,7 +48,7 @@ class Inbox:
         self.time_ps = NEVER
 
     def open(self, count: int) -> None:
-        """Begin on the frames that C has just put here."""
+        """Starts reading the frames that C has just put in the buffer."""
         self._slots = self._buffer[: count * _SLOT_BYTES]
         self._slot, self._start = 0, BATCH_FRAMES * _SLOT_BYTES
         self._read_slot()

@@ -22,7 +22,7 @@ _FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthr
 
 
 def find_compiler() -> list[str] | None:
-    """The command in `$CC`, or else the first of cc, gcc and clang."""
+    """Returns the command in `$CC`, or else the first of cc, gcc and clang that is installed."""
     named = shlex.split(os.environ.get("CC", ""))
     for command in [named] if named else [["cc"], ["gcc"], ["clang"]]:
         if shutil.which(command[0]):
@@ -31,7 +31,7 @@ def find_compiler() -> list[str] | None:
 
 
 def load_library(name: str, files: Mapping[str, str]) -> ctypes.CDLL:
-    """Load the library made of these C files, given by name, compiling it if need be."""
+    """Loads the library made of these C files, given by name. It compiles them if need be."""
     recipe = repr((sorted(files.items()), _FLAGS, os.environ.get("CC"), platform.machine()))
     library = cache_directory() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.so"
     if library.exists():

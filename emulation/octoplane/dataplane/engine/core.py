@@ -1,4 +1,4 @@
-"""The engine, as Python sees it."""
+"""Wraps the C engine in a Python class."""
 
 import os
 from array import array
@@ -24,7 +24,7 @@ class WireTotals(NamedTuple):
 
 
 class OutageTotals(NamedTuple):
-    """Times are -1 where there was no such data packet."""
+    """What one outage lost. A time is -1 where there was no such data packet."""
 
     lost_frames: int
     lost_data: int
@@ -96,7 +96,7 @@ class Engine:
     def add_port(
         self, *, device: int = -1, rate_bps: int = 0, ifindex: int = 0, is_nic: bool = False
     ) -> int:
-        """Ports are numbered from 0 in the engine, and in order within their device."""
+        """Adds a port. Ports are numbered from 0 in the engine, and in order in their device."""
         return int(self.c.engine_add_port(self.handle, device, rate_bps, ifindex, is_nic))
 
     def set_pause(self, port: int, xoff: int, xon: int) -> None:
@@ -104,14 +104,14 @@ class Engine:
         self.c.engine_set_pause(self.handle, port, xoff, xon)
 
     def add_wire(self, wire: Wire, src_port: int, dst_port: int) -> None:
-        """Wires must be added in the order of their indices."""
+        """Adds a wire. Wires must be added in the order of their indices."""
         self.c.engine_add_wire(
             self.handle, src_port, dst_port, wire.rate_bps, wire.delay_ps, wire.name.encode()
         )
         self._wires += 1
 
     def rewire(self, wires: Sequence[tuple[Wire, int]]) -> None:
-        """Each wire comes with the port at which it now arrives."""
+        """Reconnects wires. Each comes with the port at which it now arrives."""
         for wire, dst_port in wires:
             self.c.engine_rewire(self.handle, wire.index, dst_port, wire.name.encode())
 
@@ -120,7 +120,10 @@ class Engine:
         self.c.engine_watch(self.handle, wire, watching)
 
     def take_watched(self) -> list[Timed]:
-        """Each with its wire in place of a port. At most 8,192 wait; later ones are not kept."""
+        """Returns the frames copied from watched wires, each with its wire in place of a port.
+
+        At most 8,192 frames wait to be taken, and later ones are not kept.
+        """
         frames: list[Timed] = []
         while count := self.c.engine_take_watched(self.handle, *self._inbox.pointers):
             frames += self._inbox.unpack(count)
@@ -177,7 +180,7 @@ class Engine:
         return _rows(WireTotals, numbers, len(WireTotals._fields))
 
     def pause_frames(self) -> int:
-        """How many have entered the wires, counting those that resume."""
+        """Returns how many PFC frames have entered the wires, including those that resume."""
         return int(self.c.engine_pause_frames(self.handle))
 
     def take_losses(self) -> list[Loss]:

@@ -9,7 +9,7 @@ from octoplane.dataplane.engine.library import library
 
 
 class Tap:
-    """Ports are interface indices here. A tap lasts as long as its process."""
+    """A packet socket whose ports are interface indices. It lasts as long as its process."""
 
     def __init__(self, ring_frames: int) -> None:
         self._c = library()
@@ -25,10 +25,10 @@ class Tap:
         self._c.tap_set_clock(self.handle, epoch_ns, slowdown)
 
     def receive(self) -> list[Timed]:
-        """One batch, with the times at which its frames were due. It does not wait."""
+        """Returns one batch of frames, with the times at which they were due, without waiting."""
         return self._inbox.unpack(self._c.tap_receive(self.handle, *self._inbox.pointers))
 
     def send(self, frames: list[Timed]) -> None:
-        """Send at once. The times go along, for the relay to keep."""
+        """Sends frames at once. Each carries its time, so that the relay can keep to it."""
         slots, addresses = pack(frames)
         self._c.tap_send(self.handle, slots, len(frames), addresses)

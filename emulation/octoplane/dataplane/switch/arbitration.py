@@ -13,7 +13,7 @@ ElectionId = tuple[int, int]
 
 
 def election_id(message: Any) -> ElectionId | None:
-    """An unset id is None, which unlike zero can never win."""
+    """Returns an election id as a number. An unset one is None, which unlike zero never wins."""
     if not message.HasField("election_id"):
         return None
     return message.election_id.high, message.election_id.low
@@ -21,7 +21,7 @@ def election_id(message: Any) -> ElectionId | None:
 
 @dataclass(eq=False)
 class Client:
-    """One stream. `notify` queues a `StreamMessageResponse` for it."""
+    """One client's stream. `notify` queues a `StreamMessageResponse` for it."""
 
     device_id: int
     role: str
@@ -45,7 +45,7 @@ class Election:
         return self._primary is not None and claimed == self._primary.election_id
 
     def bid(self, client: Client, bid: ElectionId | None) -> None:
-        """A client joins, or changes its id."""
+        """Adds a client to the election, or changes its id."""
         if bid is not None and any(c.election_id == bid for c in self._clients if c is not client):
             raise EntryError("that election id is in use")
         if client not in self._clients:

@@ -85,7 +85,10 @@ class Device:
         self._engine.c.device_flush(self._engine.handle, self.index)
 
     def write(self, entry: TableEntry, kind: str = "INSERT") -> None:
-        """`kind` is INSERT, MODIFY or DELETE. A MODIFY that names no action keeps the old one."""
+        """Inserts, modifies or deletes an entry, as `kind` says in capitals.
+
+        A MODIFY that names no action keeps the old one.
+        """
         layout = self.layout
         if "entries" in tables.find_table(layout, entry.table):
             raise EntryError(f"the entries of {entry.table} are const", "PERMISSION_DENIED")
@@ -113,7 +116,7 @@ class Device:
         return list(self._entries.values())
 
     def default(self, table: str) -> TableEntry:
-        """The entry that a table applies when no other matches."""
+        """Returns the entry that a table applies when no other matches."""
         initial = tables.initial_default(self.layout, tables.find_table(self.layout, table))
         return self._defaults.get(table, initial)
 
@@ -129,10 +132,10 @@ class Device:
         self._install_default(entry.table, call)
         self._defaults[entry.table] = entry
 
-    def counter(self, name: str, most_cells: int | None = None) -> list[tuple[int, int]]:
-        """Packets and bytes, for every cell or the first few."""
+    def counter(self, name: str, max_cells: int | None = None) -> list[tuple[int, int]]:
+        """Returns packets and bytes for every cell of a counter, or for the first few."""
         first, size = self.counter_cells(name)
-        size = size if most_cells is None else min(size, most_cells)
+        size = size if max_cells is None else min(size, max_cells)
         cells = array("q", bytes(16 * size))
         engine = self._engine
         engine.c.device_read_counters(engine.handle, self.index, first, size, address(cells))
@@ -148,7 +151,7 @@ class Device:
         engine.c.device_set_counters(engine.handle, self.index, first, size, packets, octets)
 
     def counter_cells(self, name: str, index: int | None = None) -> Cells:
-        """Where a counter lies, or one cell of it. Refuses a name or index that it lacks."""
+        """Returns the cells of a counter, or one of them. It refuses an unknown name or index."""
         if name not in self.layout.counters:
             raise EntryError(f"the P4 program has no counter {name}", "NOT_FOUND")
         cells = self.layout.counters[name]

@@ -1,4 +1,4 @@
-"""BMv2's expressions, as C.
+"""Translates BMv2's expressions into C.
 
 BMv2 computes on integers without bounds, and the C computes modulo 2^128. The low 128 bits of
 a sum, a product, a left shift or a bitwise operation are the same in both. A comparison or a
@@ -35,7 +35,10 @@ def mask(bits: int) -> str:
 
 
 class _Value(NamedTuple):
-    """`limit` is the most that BMv2's value can be, or None if it can be negative or too wide."""
+    """A C expression with its bound.
+
+    `limit` is the largest that BMv2's value can be, or None if it can be negative or too wide.
+    """
 
     code: str
     limit: int | None
@@ -49,11 +52,14 @@ class Expressions:
         self._parameter_bits = parameter_bits
 
     def low_bits(self, node: Json) -> str:
-        """C for the low 128 bits of the value, which are all that an assignment needs."""
+        """Returns C for the low 128 bits of the value, which are all that an assignment needs."""
         return self._value(node).code
 
     def whole(self, node: Json, use: str, bits: int = MAX_FIELD_BITS) -> str:
-        """C for the whole value. One that may not fit in `bits` is refused, by its `use`."""
+        """Returns C for the whole value.
+
+        A value that may not fit in `bits` is refused, with a message that names its `use`.
+        """
         return self._whole(node, use, bits).code
 
     def _whole(self, node: Json, use: str, bits: int = MAX_FIELD_BITS) -> _Value:
@@ -112,7 +118,7 @@ def _bounded(code: str, limit: int | None) -> _Value:
 
 
 def _limit(op: str, left: int | None, right: int | None) -> int | None:
-    """The most that an operation can give, from the most that its operands can be."""
+    """Returns the upper bound of an operation's result, from those of its operands."""
     if op == "&":
         return min((limit for limit in (left, right) if limit is not None), default=None)
     if left is None or right is None or op == "-":

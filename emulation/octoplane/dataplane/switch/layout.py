@@ -1,4 +1,4 @@
-"""Where a P4 program's objects lie in the generated C, by their names in the BMv2 JSON."""
+"""Maps a P4 program's objects, by their names in the BMv2 JSON, to the generated C."""
 
 import json
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ def unsupported(construct: str) -> InputError:
 
 
 class Field(NamedTuple):
-    """`member` is its name in the header vector. A varbit has no `bits`."""
+    """A header field. `member` is its name in the header vector, and a varbit has no `bits`."""
 
     member: str
     bits: int | None
@@ -75,23 +75,23 @@ class Layout:
         self._check_target_fields()
 
     def field(self, header: str, name: str) -> tuple[str, int]:
-        """A fixed-width field as a C lvalue, and its width."""
+        """Returns a fixed-width field as a C lvalue, and its width."""
         member, bits = self.headers[header][name]
         if bits is None:
             raise unsupported(f"the value of the varbit field {header}.{name}")
         return f"phv->{member}", bits
 
     def valid(self, header: str) -> str:
-        """C for whether a header is valid, which metadata always is."""
+        """Returns C that tests whether a header is valid. Metadata always is."""
         return "1" if header in self._metadata else self.field(header, "$valid$")[0]
 
     def fixed_bytes(self, header: str) -> int:
-        """A header's length on the wire without its varbit."""
+        """Returns a header's length on the wire without its varbit."""
         fields = self.headers[header]
         return sum(fields[name].bits or 0 for name in fields if name != "$valid$") // 8
 
     def header_bytes(self, header: str) -> str:
-        """C for a header's present length on the wire."""
+        """Returns C for a header's current length on the wire."""
         varbits = (
             f"phv->{f.member}.bytes" for f in self.headers[header].values() if f.bits is None
         )

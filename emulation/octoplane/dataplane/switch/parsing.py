@@ -1,4 +1,4 @@
-"""The parser and the deparser, as C."""
+"""Translates a P4 program's parser and deparser into C."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _MAX_INT = 2**31 - 1
 
 
 class Parsing:
-    """A varbit is kept as the span of the frame that it was read from."""
+    """Generates the parser and deparser. A varbit is kept as a span of the original frame."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -19,7 +19,7 @@ class Parsing:
         self._expressions = self._statements.expressions
 
     def parser(self) -> Iterator[str]:
-        """A function that returns the parser error."""
+        """Generates the C function that parses a frame and returns the parser error."""
         parser = self._layout.document["parsers"][0]
         jumps: dict[str | None, str] = {
             state["name"]: f"goto state{n};" for n, state in enumerate(parser["parse_states"])
@@ -45,7 +45,7 @@ class Parsing:
         yield "}"
 
     def deparser(self) -> Iterator[str]:
-        """A function that writes the valid headers and returns their length."""
+        """Generates the C function that writes the valid headers and returns their length."""
         layout = self._layout
         deparser = layout.document["deparsers"][0]
         if deparser.get("primitives"):
@@ -110,7 +110,7 @@ class Parsing:
         yield f"packet->parsed += {fixed} + extra; {self._layout.valid(header)} = 1;"
 
     def _offsets(self, header: str) -> Iterator[tuple[str, int, int | None]]:
-        """Each field with its offset in bits, a varbit counting as empty."""
+        """Gives each field with its offset in bits. A varbit counts as empty."""
         offset = 0
         for name, (member, bits) in self._layout.headers[header].items():
             if name == "$valid$":
@@ -121,7 +121,7 @@ class Parsing:
             offset += bits or 0
 
     def _key(self, parts: list[Json]) -> str:
-        """BMv2 joins the fields of a select, each padded to whole bytes."""
+        """Generates a select's key. BMv2 joins its fields, each padded to whole bytes."""
         key, total_bits = constant(0), 0
         for part in parts:
             value = self._expressions.low_bits(part)

@@ -135,7 +135,7 @@ class _Service(p4runtime_pb2_grpc.P4RuntimeServicer):  # type: ignore[misc]
 
     @contextmanager
     def _as_primary(self, request: Any) -> Iterator[Target]:
-        """The lock is held throughout, so no other client is elected in mid-write."""
+        """Acts for the primary client, under the lock so that no other is elected mid-write."""
         target = self._target(request.device_id)
         _refuse_role_id(request.role_id)
         with target.lock:
@@ -144,7 +144,7 @@ class _Service(p4runtime_pb2_grpc.P4RuntimeServicer):  # type: ignore[misc]
 
 
 def _arbitration(request: Any, client: Client | None) -> Any:
-    """The arbitration update in a stream's request, if it is one that `client` may send."""
+    """Returns the arbitration update in a stream's request, if `client` may send it."""
     if not request.HasField("arbitration"):
         raise EntryError("only arbitration is streamed", "UNIMPLEMENTED")
     update = request.arbitration

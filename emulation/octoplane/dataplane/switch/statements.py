@@ -1,4 +1,4 @@
-"""BMv2's primitives, as C."""
+"""Translates BMv2's primitives into C."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ class Statements:
         return f"{lvalue} = ({value}) & {mask(bits)};"
 
     def primitive(self, call: Json) -> str:
-        """One statement of an action or a parser state."""
+        """Translates one statement of an action or a parser state."""
         layout, op, args = self._layout, call["op"], call["parameters"]
         names = [argument.get("value") for argument in args]
         low_bits, whole = self.expressions.low_bits, self.expressions.whole
@@ -92,14 +92,14 @@ class Statements:
         return f"(value_t)(uint32_t)~{crc}"
 
     def _cell(self, kind: str, name: str, index: Json) -> tuple[str, str]:
-        """The bounds check for one cell of a counter or register array, and the cell."""
+        """Returns C for the bounds check of a counter's or register's cell, and for the cell."""
         layout = self._layout
         first, size = (layout.counters if kind == "counters" else layout.registers)[name]
         position = self.expressions.whole(index, f"an index into {name}", _INDEX_BITS)
         return f"if ({position} < {size})", f"state->{kind}[{first} + (uint32_t){position}]"
 
     def _add_header(self, header: str) -> str:
-        """Every field becomes zero, but a varbit keeps its length."""
+        """Translates `add_header`. Every field becomes zero, but a varbit keeps its length."""
         layout = self._layout
         cleared = " ".join(
             f"phv->{member}.start = ALL_ZEROS;" if bits is None else f"phv->{member} = 0;"
@@ -109,7 +109,10 @@ class Statements:
         return f"if (!{flag}) {{ {cleared} {flag} = 1; phv->added_bytes += {length}; }}"
 
     def _copy_header(self, target: str, source: str) -> str:
-        """An invalid header passes on only its invalidity. BMv2's packet_length ignores a copy."""
+        """Translates a copy of a header, which leaves BMv2's packet_length unchanged.
+
+        Copying an invalid header only makes the destination invalid.
+        """
         layout = self._layout
         if target == STANDARD:
             raise unsupported("an assignment to the whole of the standard metadata")

@@ -12,7 +12,7 @@ NO_ACTION = -1
 
 
 class Key(NamedTuple):
-    """What identifies an entry. `packed` is its values and then its masks."""
+    """The key that identifies a table entry. `packed` is its values and then its masks."""
 
     table: int
     packed: bytes
@@ -35,7 +35,7 @@ def find_table(layout: Layout, name: str) -> Json:
 
 @lru_cache(maxsize=4096)  # The switches of a fabric have most of their entries in common.
 def pack_entry(layout: Layout, entry: TableEntry) -> tuple[Key, Call | None]:
-    """The call is None if the entry names no action."""
+    """Returns an entry's key and its action call, which is None if it names no action."""
     table = find_table(layout, entry.table)
     return _pack_key(layout, table, entry), pack_call(layout, entry) if entry.action else None
 
@@ -50,19 +50,19 @@ def pack_call(layout: Layout, entry: TableEntry) -> Call:
 
 
 def blank_key(table: Json) -> bytes:
-    """What a default entry has in place of a key."""
+    """Returns the bytes that a default entry has in place of a key."""
     return _pack([0] * 2 * len(table["key"]))
 
 
 def initial_default(layout: Layout, table: Json) -> TableEntry:
-    """The default entry that the P4 source gives. It has no key."""
+    """Returns the default entry that the P4 source gives. It has no key."""
     if "default_entry" not in table:
         return TableEntry(table["name"], (), "")
     return TableEntry(table["name"], (), *_source_call(layout, table["default_entry"]))
 
 
 def initial_entries(layout: Layout, table: Json) -> Iterator[TableEntry]:
-    """The entries that the P4 source gives, best first."""
+    """Returns the entries that the P4 source gives, best first."""
     # In p4c's output the lowest priority wins, and BMv2 gives a tie to the earlier entry.
     entries = sorted(table.get("entries", []), key=lambda entry: entry.get("priority", 0))
     for position, entry in enumerate(entries):

@@ -35,7 +35,10 @@ def verify(message: Any) -> Config:
 
 
 def _check_agreement(p4info: Any, layout: Layout) -> None:
-    """A table may be missing from the JSON, since p4c removes one that is never reached."""
+    """Checks that the P4Info and the BMv2 JSON describe the same program.
+
+    A table may be missing from the JSON, since p4c removes one that is never reached.
+    """
     for table in p4info.tables:
         compiled = layout.all_tables.get(table.preamble.name)
         if compiled is not None and len(compiled["key"]) != len(table.match_fields):
@@ -83,7 +86,10 @@ class Target:
         self.config = config
 
     def save(self, config: Config) -> None:
-        """Packets go on through the old pipeline, while reads and writes refer to the new."""
+        """Saves a config for a later commit.
+
+        Packets go on through the old pipeline, while reads and writes refer to the new.
+        """
         self._discard_saved()
         self._saved = _Saved(config)
         self.config = config

@@ -1,4 +1,4 @@
-"""Where a lab is found: a socket and a lock, by its name, in a folder that only its user reads."""
+"""Finds a lab by its name. Each has a socket and a lock in a folder private to its user."""
 
 import fcntl
 import os
@@ -46,7 +46,7 @@ def lab_file(name: str, suffix: str) -> Path:
 
 @contextmanager
 def socket_address(name: str) -> Iterator[str]:
-    """An address holds 107 bytes, so the folder is named by a descriptor."""
+    """Yields the socket's address. That holds only 107 bytes, so a descriptor names the folder."""
     path = lab_file(name, "sock")
     folder_fd = os.open(path.parent, os.O_PATH)
     try:
@@ -56,7 +56,7 @@ def socket_address(name: str) -> Iterator[str]:
 
 
 def dial(name: str) -> socket.socket | None:
-    """None if no such lab is running."""
+    """Connects to a lab. Returns None if no such lab is running."""
     connection = socket.socket(socket.AF_UNIX)
     try:
         with socket_address(name) as address:
@@ -78,7 +78,7 @@ def running_labs() -> list[str]:
 
 @contextmanager
 def claimed(name: str) -> Iterator[None]:
-    """Hold a name. The kernel frees it however this process ends."""
+    """Locks a lab's name. The kernel frees it however this process ends."""
     with lab_file(name, "lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -96,5 +96,5 @@ def await_release(name: str) -> None:
 
 
 def flag(name: str) -> str:
-    """What a suggested command needs in order to reach this lab."""
+    """Returns the `--name` option that a suggested command needs to reach this lab."""
     return "" if name == DEFAULT_NAME else f" --name {name}"

@@ -1,4 +1,4 @@
-"""The reading end of a live capture."""
+"""Copies a live lab's capture to a file, a pipe or Wireshark."""
 
 import logging
 import os
@@ -30,19 +30,19 @@ def copy_link(
     limit: str,
     count: int | None = None,
 ) -> str:
-    """Copy whole blocks, so that the capture is valid wherever it stops. Returns a summary."""
+    """Copies whole blocks, so that the capture is valid wherever it stops. Returns a summary."""
     try:
-        most_bytes = parse_bytes(limit)
+        max_bytes = parse_bytes(limit)
     except ValueError as error:
         raise InputError(f"limit: {error}") from None
-    if most_bytes < _MIN_LIMIT_BYTES:
+    if max_bytes < _MIN_LIMIT_BYTES:
         raise InputError(f"limit: {limit} holds no frame; give at least 1KiB")
     frames, written, reason = 0, 0, "the lab went down"
     try:
         with asking(name, "capture", link=link) as (_, stream), sink as out:
             for kind, block in pcapng.read_blocks(stream, "what the lab sent"):
-                if kind == pcapng.PACKET and written + len(block) > most_bytes:
-                    reason = f"the limit is {format_bytes(most_bytes)} (--limit)"
+                if kind == pcapng.PACKET and written + len(block) > max_bytes:
+                    reason = f"the limit is {format_bytes(max_bytes)} (--limit)"
                     break
                 out.write(block)
                 out.flush()
@@ -62,7 +62,7 @@ def copy_link(
 
 @contextmanager
 def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
-    """With no path or `-`, standard output."""
+    """Opens a file for a capture, or standard output if the path is None or `-`."""
     if path is None or str(path) == "-":
         opened = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
     else:
@@ -83,7 +83,7 @@ def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterato
 
 @contextmanager
 def wireshark() -> Iterator[IO[bytes]]:
-    """The window stays open when the capture ends."""
+    """Starts Wireshark and yields its input. The window stays open when the capture ends."""
     if shutil.which("wireshark") is None:
         raise InputError(
             "wireshark is missing (apt-get install wireshark); or pass -w FILE, "

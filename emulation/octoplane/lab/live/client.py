@@ -1,4 +1,7 @@
-"""Asking a lab for something. A request and its reply are one line of JSON each."""
+"""Sends commands to a live lab. A request and its reply are one line of JSON each.
+
+Every lab command imports this module, and an HTTP client would slow each one's start.
+"""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +22,7 @@ def ask(name: str, do: str, **details: object) -> Message:
 
 @contextmanager
 def asking(name: str, do: str, **details: object) -> Iterator[tuple[Message, BufferedReader]]:
-    """The reply, and whatever the lab streams after it."""
+    """Sends a command, and yields its reply and the stream of whatever the lab sends next."""
     connection = dial(name)
     if connection is None:
         raise _not_up(name)

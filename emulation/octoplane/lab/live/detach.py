@@ -1,4 +1,4 @@
-"""Starting `octoplane up` in the background."""
+"""Starts `octoplane up` in the background."""
 
 import logging
 import subprocess
@@ -17,7 +17,7 @@ _BAD_INPUT = 2
 
 
 def detach(name: str, arguments: list[str]) -> tuple[Message, str]:
-    """Returns the lab's status once it answers, and what it has printed."""
+    """Starts a lab and waits until it answers. Returns its status, and what it has printed."""
     with claimed(name):
         log_path = lab_file(name, "log")
     with log_path.open("w") as log:

@@ -1,4 +1,4 @@
-"""Wireshark's extcap protocol: each link of each running lab is an interface."""
+"""Implements Wireshark's extcap protocol. Each link of each running lab is an interface."""
 
 import argparse
 import os
@@ -34,7 +34,7 @@ _SCRIPT = (
 
 
 def install() -> list[Path]:
-    """Wireshark looks in the first folder up to 4.0, and in the second from 4.2."""
+    """Installs the extcap script in two folders, since Wireshark 4.2 changed where it looks."""
     folders = (wireshark.configuration_folder(), wireshark.library_folder())
     # The fixed answers come from the shell, which starts a hundred times faster than Python.
     script = (

@@ -1,4 +1,4 @@
-"""Takes commands from other threads and from the lab's socket to the runtime's thread."""
+"""Passes commands from the lab's socket, and from other threads, to the runtime's thread."""
 
 import json
 import logging
@@ -30,7 +30,7 @@ class Mailbox:
         self._closed = False
 
     def submit(self, command: Message) -> Message:
-        """From any thread but the runtime's. It returns when the command has been carried out."""
+        """Queues a command and waits for its reply. The runtime's thread must not call this."""
         reply: Future[Message] = Future()
         with self._lock:
             if self._closed:
@@ -39,7 +39,7 @@ class Mailbox:
         return reply.result()
 
     def serve(self, handle: Callable[[Message], Message], wait_s: float = 0) -> None:
-        """Carry out the commands that are waiting, or the first to come within `wait_s`."""
+        """Carries out the commands that are waiting, or the first to come within `wait_s`."""
         for _ in range(max(1, self._waiting.qsize())):
             try:
                 command, reply = self._waiting.get(timeout=max(0, wait_s))
@@ -111,7 +111,7 @@ def _parse(line: bytes) -> Message:
 
 @contextmanager
 def listening(name: str, mailbox: Mailbox) -> Iterator[None]:
-    """The caller has claimed the name, so a socket that is already there is a dead lab's."""
+    """Serves the lab's socket. The caller holds the name's lock, so an old socket is stale."""
     path = lab_file(name, "sock")
     path.unlink(missing_ok=True)
     with socket_address(name) as address:

@@ -1,4 +1,4 @@
-"""containerlab's `*.clab.yml`. Only nodes and links are read: no image runs."""
+"""Reads containerlab's `*.clab.yml`. Only nodes and links are read, and no image runs."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ _HOST_IMAGE = re.compile(r"multitool|netshoot|iperf|alpine|busybox")
 
 
 class _Settings(NamedTuple):
-    """What a node has or inherits. Each is empty if it is not set."""
+    """The settings that a node has or inherits. Each is empty if it is not set."""
 
     kind: str
     role: str
@@ -90,7 +90,7 @@ def _software_hint(own: _Settings, images_differ: bool) -> str:
 
 
 def _settings(draft: TopologyDraft, topology: dict[str, Any], node: dict[str, Any]) -> _Settings:
-    """A node inherits from its group, then from its kind, then from the defaults."""
+    """Returns a node's settings. It inherits from its group, its kind and then the defaults."""
 
     def section(parent: dict[str, Any], key: object) -> dict[str, Any]:
         return draft.mapping(parent.get(str(key).lower()), ("topology",), str(key))

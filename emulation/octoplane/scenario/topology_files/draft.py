@@ -29,14 +29,14 @@ class _Edge:
 
 
 def name_of(identifier: Any) -> str:
-    """As a scenario writes it. networkx's (0, 1) becomes 0-1."""
+    """Returns a node's name as a scenario writes it: networkx's (0, 1) becomes 0-1."""
     if isinstance(identifier, list):
         return "-".join(map(name_of, identifier))
     return plain_name(str(identifier))
 
 
 def position_of(value: Any) -> tuple[float, float] | None:
-    """A position only helps a drawing, so one that cannot be read is left out."""
+    """Returns a node's position. It only helps a drawing, so an unreadable one is ignored."""
     try:
         x, y = map(float, value if isinstance(value, list) else ())
     except (TypeError, ValueError):
@@ -45,7 +45,10 @@ def position_of(value: Any) -> tuple[float, float] | None:
 
 
 class TopologyDraft:
-    """`left_out` lists what the file has and the fabric will not."""
+    """The nodes and links read so far from a topology file.
+
+    `left_out` lists what the file has and the fabric will not.
+    """
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -55,13 +58,13 @@ class TopologyDraft:
         self._quantities = {"rate": TypeAdapter(Rate), "delay": TypeAdapter(Duration)}
 
     def named(self, value: Any, location: Location, what: str) -> dict[str, Any]:
-        """Keys that are names, and stay as they are written."""
+        """Returns a mapping whose keys are names, which stay as they are written."""
         if not isinstance(value, dict | None):
             raise self.document.error(location, f"{what}: expected keys and values")
         return value or {}
 
     def mapping(self, value: Any, location: Location, what: str) -> dict[str, Any]:
-        """Keys in lower case."""
+        """Returns a mapping with its keys in lower case."""
         mapping: dict[str, Any] = {}
         for key, each in self.named(value, location, what).items():
             if mapping.setdefault(key.lower(), each) != each:
@@ -104,7 +107,10 @@ class TopologyDraft:
     def build(
         self, patterns: Sequence[str], rate_bps: int, delay_ps: int, extra_hops: int
     ) -> GraphFabric:
-        """`patterns` name the hosts. The rate and delay are for links that have none."""
+        """Builds the fabric.
+
+        `patterns` name the hosts. The rate and delay are for links that have none.
+        """
         neighbours: defaultdict[str, set[str]] = defaultdict(set)
         for edge in self._edges:
             neighbours[edge.a].add(edge.b)

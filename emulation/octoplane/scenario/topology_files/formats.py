@@ -20,7 +20,7 @@ _SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-
 
 
 def open_topology(path: Path) -> Document:
-    """Keys stay as they are written, since node names are among them."""
+    """Parses a topology file. Keys stay as they are written, since node names are among them."""
 
     def whole(found: re.Match[str]) -> str:
         return json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1]

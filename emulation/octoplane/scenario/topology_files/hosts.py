@@ -31,7 +31,7 @@ _REMEDY = "list the hosts under the fabric's `hosts:`"
 
 @dataclass(frozen=True)
 class Node:
-    """`role` and `alias`, a second name, are as the file gives them.
+    """A node of a topology file, with the role and the alias (a second name) given there.
 
     `hints` are further words about it, the most telling first. With `may_be_host`, its format
     makes it a host unless a word says otherwise.
@@ -57,7 +57,7 @@ class Node:
 
 
 def choices(nodes: Sequence[Node], patterns: Sequence[str]) -> list[list[str]]:
-    """The lists of hosts to try, best first. An empty one makes every node a switch.
+    """Returns the lists of hosts to try, best first. An empty one makes every node a switch.
 
     Words can mislead, so what they suggest is followed by what the file plainly says.
     """
@@ -79,7 +79,7 @@ def choices(nodes: Sequence[Node], patterns: Sequence[str]) -> list[list[str]]:
 def doubts(
     nodes: Sequence[Node], hosts: Sequence[str], neighbours: Mapping[str, set[str]]
 ) -> list[str]:
-    """Warnings about hosts that were found with no `hosts:`."""
+    """Returns warnings about the hosts that were guessed because `hosts:` was not given."""
     if not hosts:
         return [f"No host was found, so every node is a switch with a NIC of its own; {_REMEDY}."]
     chosen = set(hosts)
@@ -110,7 +110,7 @@ def some(names: Sequence[str]) -> str:
 
 
 def _sort_of(text: str | None) -> Sort | None:
-    """The last word that tells decides: leaf1-host2 is a host, and gpu-leaf1 a switch."""
+    """Classifies a name by its last known word: leaf1-host2 is a host, and gpu-leaf1 a switch."""
     if _NUMBERED_HOST.fullmatch(text or ""):
         return "host"
     for word in reversed(_WORD.findall(text or "")):
@@ -121,7 +121,7 @@ def _sort_of(text: str | None) -> Sort | None:
 
 
 def _matching(nodes: Sequence[Node], patterns: Sequence[str]) -> list[str]:
-    """A pattern that matches no node's name is tried on the aliases."""
+    """Returns the nodes that a pattern matches by name or, if there are none, by alias."""
     names = {node.name: node.name for node in nodes}
     aliases = {node.name: node.alias for node in nodes if node.alias}
     matched: set[str] = set()

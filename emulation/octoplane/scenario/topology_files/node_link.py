@@ -1,4 +1,4 @@
-"""networkx's node-link JSON. Its list of links is `edges` or, before networkx 3.6, `links`."""
+"""Reads networkx's node-link JSON, whose links are `edges` or, before networkx 3.6, `links`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Captures as streams of pcapng blocks, since one may be a pipe or far larger than memory.
+"""Reads and writes pcapng one block at a time, since a capture may be a pipe or very large.
 
 A live capture is written here. The engine writes a run's, in the same layout.
 """
@@ -23,7 +23,7 @@ _FRAME: Final = struct.Struct("<5I")
 
 
 class Sighting(NamedTuple):
-    """A frame entering the link `A>B`. With a snap length, `frame` is less than `length`."""
+    """A frame as it enters the link `A>B`. A snap length makes `frame` shorter than `length`."""
 
     time_ns: int
     link: str
@@ -40,7 +40,7 @@ def header(interfaces: Iterable[str]) -> bytes:
 
 
 def packet(interface: int, time_ps: int, frame: bytes, missed: int = 0) -> bytes:
-    """`missed` counts the frames before this one that the capture had no room for."""
+    """Returns a packet block. `missed` counts the frames that the capture dropped before it."""
     head = _FRAME.pack(interface, *divmod(time_ps // 1000, 1 << 32), len(frame), len(frame))
     options = _option(_DROP_COUNT, struct.pack("<Q", missed)) + _END_OF_OPTIONS if missed else b""
     return _block(PACKET, head + _padded(frame) + options)
@@ -49,7 +49,7 @@ def packet(interface: int, time_ps: int, frame: bytes, missed: int = 0) -> bytes
 def read_blocks(
     file: IO[bytes], name: str, on_cut_short: Callable[[], None] = lambda: None
 ) -> Iterator[tuple[int, bytes]]:
-    """Each whole block with its type. A part of one, as an interrupted run leaves, is the end."""
+    """Yields each block with its type. It stops at a partial one, as an interrupted run leaves."""
     # No block is shorter than this, and a section's has its byte order here.
     least = _BLOCK.size + len(_LITTLE_ENDIAN)
     block = file.read(least)
@@ -86,7 +86,7 @@ def read_capture(
 
 
 def _interface(block: bytes) -> tuple[str, int]:
-    """Its name, and the ticks of its clock in a second."""
+    """Returns an interface block's name, and its clock's ticks per second."""
     options, at = {_RESOLUTION: _MICROSECONDS}, _BLOCK.size + _LINK.size
     while at < len(block) - 4:
         code, length = _OPTION.unpack_from(block, at)
