@@ -9,6 +9,8 @@ _log = logging.getLogger(__name__)
 
 # Among all encodings, a short file with a single µ would be ambiguous.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# chardet takes a short file for binary if it has one control character, such as DOS's Ctrl-Z.
+_BLANK_CONTROLS = bytes.maketrans(bytes(range(1, 32)), b" " * 31)
 _PLAIN = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
 MAX_LINES = 1_000_000
 
@@ -27,8 +29,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB")
-    # DOS ends a file with Ctrl-Z, which would make a short one look binary.
-    body = raw.rstrip(b"\x1a")
+    body = raw.translate(_BLANK_CONTROLS)
     encoding = chardet.detect(body, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
     _log.info("read %s: %d bytes of %s", path, len(raw), encoding)
     try:

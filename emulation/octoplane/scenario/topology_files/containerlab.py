@@ -80,7 +80,7 @@ def read_containerlab(document: Document) -> TopologyDraft:
 
 
 def _software_hint(own: _Settings, images_differ: bool) -> str:
-    """An image that every node runs tells nothing."""
+    """Returns the role that a node's kind or image suggests, unless all nodes run that image."""
     if own.kind == "linux" and images_differ:
         if _ROUTER_IMAGE.search(own.image):
             return "router"
