@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import shutil
 import subprocess
 import tempfile
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from octoctl.model.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _COMPILER = "p4c-bm2-ss"
 _JSON = "fabric.json"
@@ -62,6 +65,7 @@ def compile_program(main: Path) -> Program:
     compiler = find_compiler()
     if compiler is None:
         raise InputError(f"compiling {main} needs p4c, and {_COMPILER} is not on PATH")
+    _log.info("compiling %s with %s", main, compiler)
     with tempfile.TemporaryDirectory() as scratch:
         # p4c before 1.2.4.8 rejects the suffix .txtpb. Later ones only warn about .txt.
         bmv2_json, p4info = Path(scratch, _JSON), Path(scratch, "p4info.txt")

@@ -1,15 +1,19 @@
 """Which back ends work on this machine, and opening one."""
 
+import logging
 import shutil
 from typing import NamedTuple
 
 from octoctl.model.errors import InputError, suggest
+from octoplane.accelerator.finder import is_active
 from octoplane.backends.base import Backend, LabConfig
 from octoplane.backends.mininet import seal
 from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.client import MininetBackend
 from octoplane.backends.virtual import VirtualBackend
 from octoplane.dataplane.engine.build import find_compiler
+
+_log = logging.getLogger(__name__)
 
 BACKENDS = ("bmv2", "native", "virtual")
 # On Mininet every NIC is a process, as is every BMv2 switch, and every port has two interfaces.
@@ -79,6 +83,7 @@ def choose_backend(wanted: str, *lab_configs: LabConfig) -> Choice:
         if why is None:
             return Choice(name, reason)
         reason = f"{name} cannot run: {why}"
+        _log.info("%s", reason)
     raise InputError(reason)
 
 
@@ -93,6 +98,7 @@ def open_backend(
     """`senders`, the most NICs that send at once, sets the default slowdown."""
     if why := _misfit(name, lab_config):
         raise InputError(f"the {name} back end cannot run: {why}")
+    _log.info("opening the %s back end, %s", name, "compiled" if is_active() else "interpreted")
     if name == "virtual":
         return VirtualBackend(lab_config, capture_fd)
     slowdown = slowdown or default_slowdown(name, lab_config, senders)

@@ -1,6 +1,7 @@
 """A folder's manifest: the list of the files that Octoplane wrote there, with their digests."""
 
 import json
+import logging
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from pydantic import BaseModel
 
 from octoplane.digest import file_digest
 from octoplane.folders.folder import MANIFEST, give_to_invoker, is_inside, write_whole, writing_to
+
+_log = logging.getLogger(__name__)
 
 # `up` and the Python API count as `run`.
 Command = Literal["run", "compare", "sweep", "paper"]
@@ -77,6 +80,7 @@ def recording(
             manifest.files.pop(name, None)
             if is_plain_file(folder, name):
                 manifest.files[name] = Entry(command=command, sha256=file_digest(folder / name))
+                _log.info("wrote %s", folder / name)
                 with writing_to(folder):
                     give_to_invoker(folder / name)
         write_manifest(folder, manifest)

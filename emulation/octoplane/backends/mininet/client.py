@@ -1,5 +1,6 @@
 """The user's side of a Mininet lab."""
 
+import logging
 import selectors
 import subprocess
 import sys
@@ -27,6 +28,8 @@ from octoplane.nic.nic import Nic
 
 if TYPE_CHECKING:
     from octoplane.backends.mininet.supervisor import Supervisor
+
+_log = logging.getLogger(__name__)
 
 _START_MARGIN_NS = 5_000_000
 _START_MARGIN_PER_NIC_NS = 2_000_000
@@ -62,6 +65,8 @@ class MininetBackend(Backend):
             # Ctrl-C is for this process alone, which then closes the lab.
             start_new_session=True,
         )
+        _log.info("booting Mininet in process %d, at slowdown %s", self._process.pid, slowdown)
+        _log.debug("command: %s", self._process.args)
         far_lifeline.close()
         far_control.close()
         self.supervisor: Remote[Supervisor] = Remote("the lab's controller", control)
@@ -78,6 +83,7 @@ class MininetBackend(Backend):
                 self._agents.append(Remote(f"the host agent of {nic}", near, self._on_news))
                 self._selector.register(near, selectors.EVENT_READ, self._agents[-1])
             self.supervisor.reply()
+            _log.info("the hosts are up, and the switches are programmed")
         except BaseException:
             self.close()
             raise
@@ -87,6 +93,7 @@ class MininetBackend(Backend):
         return 0 if self._clock is None else max(0, self._clock.now_ps())
 
     def start(self) -> None:
+        _log.info("starting the clock")
         margin_ns = _START_MARGIN_NS + _START_MARGIN_PER_NIC_NS * len(self._agents)
         self._clock = clock = SlowClock(time.monotonic_ns() + margin_ns, self._slowdown)
         self._supervisor("start", clock)
@@ -135,6 +142,7 @@ class MininetBackend(Backend):
         self._supervisor("await_switch", switch)
 
     def stop(self) -> HostReport:
+        _log.info("stopping the hosts, and draining the fabric")
         for agent in self._agents:
             agent.call(Agent.stop)
         return replace(self.lateness(), drops=self._count_host_drops())
