@@ -1,4 +1,4 @@
-"""Starting, watching and ending a live lab."""
+"""Commands that start, watch and end a live lab."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from octoctl.model.errors import LabError
-from octoplane.cli import lab_options, options
+from octoplane.cli import lab_options, options, verbosity
 from octoplane.folders.single_file import replace_file
 from octoplane.lab.live.address import await_release, flag
 from octoplane.lab.live.client import Message, ask
@@ -50,8 +50,9 @@ def up(
         given: Message = {"backend": backend, "slowdown": slowdown, "seed": seed, "port": port}
         given |= {"out": out, "p4": p4}
         arguments = [f"--{key}={value}" for key, value in given.items() if value is not None]
-        status, said = start(name, [*arguments, *["--force"] * force, "--", scenario])
-        click.echo(said.partition("\n")[0])
+        arguments += ["--force"] * force + verbosity.flags()
+        status, said = start(name, [*arguments, "--", scenario])
+        click.echo(next((line for line in said.split("\n") if line.startswith("Back end:")), ""))
         on_ready(status)
         return 0
 
@@ -64,7 +65,7 @@ def up(
     choice = choose_backend(backend, plan.lab_config)
     click.echo(f"Back end: {choice.name} ({choice.reason})")
     chosen = UpOptions(name, choice.name, slowdown, port, out, force)
-    return _farewell(name, keep_up(document, plan, chosen, on_ready))
+    return _print_summary(name, keep_up(document, plan, chosen, on_ready))
 
 
 @click.command()
@@ -80,10 +81,10 @@ def down(name: str) -> int:
         result = json.loads(Path(last["directory"], "result.json").read_text(encoding="utf-8"))
     except OSError:
         raise LabError(f"the lab ended, but wrote no results to {last['directory']}") from None
-    return _farewell(name, {**last, **result})
+    return _print_summary(name, {**last, **result})
 
 
-def _farewell(name: str, result: Message) -> int:
+def _print_summary(name: str, result: Message) -> int:
     from octoplane.lab.live.views import verdict
 
     directory = Path(result["directory"])

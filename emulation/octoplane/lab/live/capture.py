@@ -1,5 +1,6 @@
-"""The reading end of a live capture."""
+"""Copies a live lab's capture to a file, a pipe or Wireshark."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -17,6 +18,8 @@ from octoplane.lab.live.wireshark import PLUGIN
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 from octoplane.views.explain import pcapng
 
+_log = logging.getLogger(__name__)
+
 _MIN_LIMIT_BYTES = 1024
 
 
@@ -27,19 +30,19 @@ def copy_link(
     limit: str,
     count: int | None = None,
 ) -> str:
-    """Copy whole blocks, so that the capture is valid wherever it stops. Returns a summary."""
+    """Copies whole blocks, so that the capture is valid wherever it stops. Returns a summary."""
     try:
-        most_bytes = parse_bytes(limit)
+        max_bytes = parse_bytes(limit)
     except ValueError as error:
         raise InputError(f"limit: {error}") from None
-    if most_bytes < _MIN_LIMIT_BYTES:
+    if max_bytes < _MIN_LIMIT_BYTES:
         raise InputError(f"limit: {limit} holds no frame; give at least 1KiB")
     frames, written, reason = 0, 0, "the lab went down"
     try:
         with asking(name, "capture", link=link) as (_, stream), sink as out:
             for kind, block in pcapng.read_blocks(stream, "what the lab sent"):
-                if kind == pcapng.PACKET and written + len(block) > most_bytes:
-                    reason = f"the limit is {format_bytes(most_bytes)} (--limit)"
+                if kind == pcapng.PACKET and written + len(block) > max_bytes:
+                    reason = f"the limit is {format_bytes(max_bytes)} (--limit)"
                     break
                 out.write(block)
                 out.flush()
@@ -59,7 +62,7 @@ def copy_link(
 
 @contextmanager
 def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
-    """With no path or `-`, standard output."""
+    """Opens a file for a capture, or standard output if the path is None or `-`."""
     if path is None or str(path) == "-":
         opened = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
     else:
@@ -69,6 +72,7 @@ def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterato
         try:
             is_new = not os.path.lexists(path)
             opened = path.open("wb")
+            _log.info("writing the capture to %s", path)
             if is_new:
                 give_to_invoker(path)
         except OSError as error:
@@ -79,13 +83,14 @@ def file(path: Path | None, force: bool, inputs: Iterable[Path] = ()) -> Iterato
 
 @contextmanager
 def wireshark() -> Iterator[IO[bytes]]:
-    """The window stays open when the capture ends."""
+    """Starts Wireshark and yields its input. The window stays open when the capture ends."""
     if shutil.which("wireshark") is None:
         raise InputError(
             "wireshark is missing (apt-get install wireshark); or pass -w FILE, "
             "or pipe into `tshark -r -`"
         )
     command = ["wireshark", "-k", "-i", "-", "-X", f"lua_script:{PLUGIN}"]
+    _log.info("running %s", " ".join(command))
     window = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     assert window.stdin is not None
     try:

@@ -1,5 +1,6 @@
-"""Starting `octoplane up` in the background."""
+"""Starts `octoplane up` in the background."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -9,12 +10,14 @@ from octoctl.model.errors import InputError, LabError
 from octoplane.lab.live.address import claimed, lab_file, running_labs
 from octoplane.lab.live.client import Message, ask
 
+_log = logging.getLogger(__name__)
+
 _POLL_S = 0.05
 _BAD_INPUT = 2
 
 
 def detach(name: str, arguments: list[str]) -> tuple[Message, str]:
-    """Returns the lab's status once it answers, and what it has printed."""
+    """Starts a lab and waits until it answers. Returns its status, and what it has printed."""
     with claimed(name):
         log_path = lab_file(name, "log")
     with log_path.open("w") as log:
@@ -25,6 +28,7 @@ def detach(name: str, arguments: list[str]) -> tuple[Message, str]:
             stderr=log,
             start_new_session=True,
         )
+    _log.info("started the lab as process %d, which logs to %s", lab.pid, log_path)
     try:
         while lab.poll() is None:
             if name in running_labs() and (status := ask(name, "status"))["pid"] == lab.pid:

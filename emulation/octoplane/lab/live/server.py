@@ -1,6 +1,7 @@
-"""Takes commands from other threads and from the lab's socket to the runtime's thread."""
+"""Passes commands from the lab's socket, and from other threads, to the runtime's thread."""
 
 import json
+import logging
 import queue
 import select
 import socketserver
@@ -13,6 +14,8 @@ from octoctl.model.errors import InputError, LabError, OctoplaneError
 from octoplane.lab.live.address import lab_file, socket_address
 from octoplane.lab.live.client import Message
 from octoplane.lab.live.taps import Subscription
+
+_log = logging.getLogger(__name__)
 
 _MAX_REQUEST_BYTES = 64 << 10
 _POLL_S = 0.1
@@ -27,7 +30,7 @@ class Mailbox:
         self._closed = False
 
     def submit(self, command: Message) -> Message:
-        """From any thread but the runtime's. It returns when the command has been carried out."""
+        """Queues a command and waits for its reply. The runtime's thread must not call this."""
         reply: Future[Message] = Future()
         with self._lock:
             if self._closed:
@@ -36,12 +39,13 @@ class Mailbox:
         return reply.result()
 
     def serve(self, handle: Callable[[Message], Message], wait_s: float = 0) -> None:
-        """Carry out the commands that are waiting, or the first to come within `wait_s`."""
+        """Carries out the commands that are waiting, or the first to come within `wait_s`."""
         for _ in range(max(1, self._waiting.qsize())):
             try:
                 command, reply = self._waiting.get(timeout=max(0, wait_s))
             except queue.Empty:
                 return
+            _log.debug("command: %s", command)
             try:
                 reply.set_result(handle(command))
             except InputError as error:
@@ -107,13 +111,14 @@ def _parse(line: bytes) -> Message:
 
 @contextmanager
 def listening(name: str, mailbox: Mailbox) -> Iterator[None]:
-    """The caller has claimed the name, so a socket that is already there is a dead lab's."""
+    """Serves the lab's socket. The caller holds the name's lock, so an old socket is stale."""
     path = lab_file(name, "sock")
     path.unlink(missing_ok=True)
     with socket_address(name) as address:
         server = _Server(address, _Handler)
     server.mailbox, server.answering = mailbox, set()
     threading.Thread(target=server.serve_forever, args=(_POLL_S,), daemon=True).start()
+    _log.info("listening for commands on %s", path)
     try:
         yield
     finally:
