@@ -1,0 +1,293 @@
+"""The result of a run, one class for each part. docs/results.md describes their JSON.
+
+A record's fields are its JSON keys, in order. Values are stored as they are written, already
+rounded. A field has a default if an earlier release did not write it.
+"""
+
+# `optional` returns a dataclass field, not a shared default.
+# ruff: noqa: RUF009
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Final
+
+from octoplane.records.codec import Json, from_json, optional, to_json
+
+FORMAT_VERSION: Final = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class FabricSize:
+    """The family and the size of the fabric."""
+
+    kind: str
+    planes: int
+    switches: int
+    nics: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowResult:
+    """One flow. It is `verified` if the receiver's bytes equal the sender's."""
+
+    src: str
+    dst: str
+    bytes: int
+    start_us: float
+    finish_us: float | None
+    goodput_gbps: float
+    verified: bool
+    error: str | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counters:
+    """Totals over all NICs, and the frames that queues, faults and the host dropped."""
+
+    data_packets: int
+    retransmits: int
+    out_of_order: int
+    ecn_marked: int
+    trimmed: int
+    duplicates: int
+    timeouts: int
+    evs_retired: int
+    rejected: int
+    queue_drops: int
+    fault_drops: int
+    host_drops: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultResult:
+    """One outage, and what became of it. The first release recorded no `outcome`."""
+
+    kind: str
+    target: str
+    at_us: float
+    began: bool
+    repaired_us: float | None
+    outcome: str | None = optional()
+    lost_packets: int
+    lost_frames: int
+    bypassed_after_us: float | None
+    stalled_for_us: float | None = None
+    restored_after_us: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fidelity:
+    """Whether the machine kept up with the slowed clock."""
+
+    ok: bool
+    worst_late_us: float = 0.0
+    mean_late_us: float = 0.0
+    suggested_slowdown: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectiveResult:
+    """One collective. If it failed, it has no times or rates."""
+
+    kind: str
+    ranks: int
+    bytes: int
+    iterations: int
+    start_us: float
+    finish_us: float | None
+    time_us: float | None
+    algbw_gbps: float | None
+    busbw_gbps: float | None
+    verified: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingResult:
+    """One training job. `communication_us` is the time of a step in each kind of parallelism."""
+
+    model: str
+    gpus: int
+    tp: int
+    dp: int
+    pp: int
+    ep: int
+    steps: int
+    planned_steps: int | None = optional()
+    step_us: Sequence[float]
+    median_us: float | None
+    p99_us: float | None
+    worst_us: float | None
+    compute_us: float
+    communication_us: Mapping[str, float | None]
+    gpu_time_lost_us: float | None
+    verified: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoeResult:
+    """One mixture-of-experts layer, with the times of each round."""
+
+    ranks: int
+    bytes: int
+    rounds: int
+    imbalance: float
+    dispatch_us: Sequence[float]
+    combine_us: Sequence[float]
+    verified: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceJobResult:
+    """One job on a slice of a pod."""
+
+    job: int
+    slice: str
+    steps: int
+    steps_repeated: int
+    restarts: int
+    finish_us: float | None
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnosisResult:
+    """A link or a switch that Clustermapper blamed, and the share of probes that it lost."""
+
+    link: Sequence[str] | None = optional()
+    switch: str | None = optional()
+    at_us: float
+    cleared_us: float | None
+    loss: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoceResult:
+    """What RoCE's congestion control, flow control and routing did."""
+
+    pfc: bool
+    cnps: int
+    pause_frames: int
+    reroutes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RailResult:
+    """A rail fabric's payload by route, its wire bytes by layer, and the nodes each fault hit."""
+
+    nvlink_bytes: int
+    rail_local_bytes: int
+    cross_rail_bytes: int
+    pxn_bytes: int
+    spine_bytes: int
+    wire_bytes: Mapping[str, int]
+    nodes_hit: Sequence[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphResult:
+    """The name that a topology file gave each NIC, and the nodes that the fabric left out."""
+
+    hosts: Mapping[str, str]
+    left_out: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpticalRound:
+    """One round of traffic that an optical controller planned circuits for."""
+
+    domain: str | None
+    ready_us: float
+    modelled_us: float
+    reconfigured: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpticalResult:
+    """What an optical controller did, and the finish that its model predicted."""
+
+    reconfig_us: float
+    reconfigurations: int
+    modelled_finish_us: float | None
+    rounds: Sequence[OpticalRound]
+    summary: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoutesResult:
+    """One loading of a torus slice's routes. A large slice has no checks: the last three."""
+
+    at_us: float
+    slice: str
+    cubes: Sequence[int]
+    order: str
+    dead_links: int
+    pairs_cut_off: int | None = optional()
+    all_to_all_load: float | None = optional()
+    virtual_channels: int | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobChange:
+    """One change in the state of a pod's job."""
+
+    at_us: float
+    job: int
+    state: str
+    cubes: Sequence[int]
+    cause: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The result of a run. It has the optional sections that its workloads and services report.
+
+    `key_order` lists JSON keys in the order to write them, since the sections follow the order
+    of the scenario. Keys that it lacks come last. `other` holds keys that have no field here:
+    a live lab's totals, or those of a later release.
+    """
+
+    version: int = FORMAT_VERSION
+    ok: bool
+    backend: str
+    slowdown: float | None
+    seed: int
+    transport: str
+    fabric: FabricSize
+    finish_us: float | None
+    flows: Sequence[FlowResult]
+    counters: Counters
+    switch_drops: Mapping[str, int]
+    plane_bytes: Sequence[int]
+    faults: Sequence[FaultResult]
+    fidelity: Fidelity
+    warnings: Sequence[str] = ()
+    collectives: Sequence[CollectiveResult] | None = optional()
+    training: Sequence[TrainingResult] | None = optional()
+    moe: Sequence[MoeResult] | None = optional()
+    slice_jobs: Sequence[SliceJobResult] | None = optional()
+    diagnosis: Sequence[DiagnosisResult] | None = optional()
+    roce: RoceResult | None = optional()
+    rail: RailResult | None = optional()
+    graph: GraphResult | None = optional()
+    optical: OpticalResult | None = optional()
+    routes: Sequence[RoutesResult] | None = optional()
+    pod: Sequence[JobChange] | None = optional()
+    scenario: str = ""
+    wall_s: float = 0.0
+    key_order: Sequence[str] = field(default=(), compare=False)
+    other: Mapping[str, object] = field(default_factory=dict)
+
+    def to_json(self) -> Json:
+        data = to_json(self)
+        del data["key_order"]
+        data |= data.pop("other")
+        return {key: data[key] for key in self.key_order if key in data} | data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Result":
+        known = {each.name for each in fields(cls)}
+        other = {key: value for key, value in data.items() if key not in known}
+        return from_json(cls, {**data, "key_order": list(data), "other": other})

@@ -1,0 +1,42 @@
+"""Records give back the JSON that they were read from, and read that of other releases."""
+
+import json
+import pickle
+
+import pytest
+
+import octoplane
+from octoplane.records.events import Repair, Retransmit, UnknownEvent, event_from_json
+from octoplane.records.result import Result
+
+SCENARIOS = ["write", "roce-incast", "rail/moe-pxn", "optical/hybrid", "torus/spare-cube"]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_run_is_read_and_written_byte_for_byte(scenario, tmp_path):
+    octoplane.run(scenario, backend="virtual", out=tmp_path)
+    text = (tmp_path / "result.json").read_text()
+    assert json.dumps(Result.from_json(json.loads(text)).to_json(), indent=2) + "\n" == text
+    for line in (tmp_path / "events.jsonl").read_text().splitlines():
+        event = event_from_json(json.loads(line))
+        assert not isinstance(event, UnknownEvent)
+        assert json.dumps(event.to_json(), separators=(",", ":")) == line
+
+
+def test_an_event_gives_its_time_to_the_nanosecond_and_can_be_pickled():
+    event = Retransmit(1_234_567, "nic0", 2, 7, "SACK", 1, 3)
+    assert json.dumps(event.to_json()) == (
+        '{"t_us": 1.235, "event": "retransmit", "nic": "nic0", "qp": 2, "psn": 7, '
+        '"cause": "SACK", "lost_ev": 1, "ev": 3}'
+    )
+    assert pickle.loads(pickle.dumps(event)) == event
+
+
+def test_the_keys_and_events_of_a_later_release_are_tolerated():
+    repair = {"t_us": 1.5, "event": "repair", "outage": 3, "by": "robot"}
+    assert event_from_json(repair) == Repair(1_500_000, 3)
+    novel = {"t_us": 2.0, "event": "eclipse", "share": 0.5}
+    assert event_from_json(novel).to_json() == novel
+    result = octoplane.run("write", backend="virtual") | {"jobs": [{"name": "llama"}]}
+    result["flows"][0]["fct_slowdown"] = 1.0
+    assert Result.from_json(result).to_json()["jobs"] == [{"name": "llama"}]
