@@ -38,7 +38,7 @@ def test_the_lossy_link_is_on_a_path_that_the_qp_uses():
     fault = {**Trial("lossy-path").document().data["faults"][0], "at": "0us"}
     outcome = run_trial(Trial("lossy-path", {"workload": [write("2MiB")], "faults": [fault]}))
     assert outcome.losses
-    assert outcome.result["counters"]["evs_retired"]
+    assert outcome.result.counters.evs_retired
 
 
 def test_the_command_writes_a_page_whose_verdict_follows_the_run(tmp_path):
@@ -67,7 +67,8 @@ def test_a_changed_trial_is_written_out_and_runs_the_same(tmp_path):
     scenario = tmp_path / "all-to-all-roce-16-qps-1-loss.yaml"
     octoplane("run", scenario, "--backend", "virtual", "--out", tmp_path / "again")
     assert (
-        result_in(tmp_path / "again")["flows"] == outcomes["RoCE, 16 QPs, 1% loss"].result["flows"]
+        result_in(tmp_path / "again")["flows"]
+        == outcomes["RoCE, 16 QPs, 1% loss"].result.to_json()["flows"]
     )
 
 

@@ -7,7 +7,8 @@ from itertools import count
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from octoplane.records.event_log import Event, Listener
+from octoplane.records.event_log import Listener
+from octoplane.records.events import Event, Fault, JobChanged, NicEvent, Repair, Sample, Start
 
 _MAX_ANNOUNCED = 12
 
@@ -32,21 +33,28 @@ def showing_progress(console: Console, total_bytes: int) -> Iterator[Listener]:
         task = progress.add_task("Building the fabric", total=None)
 
         def listen(event: Event) -> None:
-            kind, when = event["event"], f"{event['t_us']:8,.1f} µs"
-            if kind == "start" and event["slowdown"]:
-                console.print(f"Slowdown: {event['slowdown']:,}")
-            elif kind == "sample":
-                placed = sum(event["plane_bytes"])
-                progress.update(task, description=when, total=total_bytes, completed=placed)
-            elif kind == "fault" and len(announced) < _MAX_ANNOUNCED:
-                announced[event["outage"]] = f"{event['kind']} {event['target']}"
-                console.print(f"{when}  fault   {announced[event['outage']]}", style="red")
-            elif kind == "repair" and event["outage"] in announced:
-                console.print(f"{when}  repair  {announced[event['outage']]}", style="cyan")
-            elif kind == "job" and next(job_events) < 2 * _MAX_ANNOUNCED:
-                cubes = f" on cubes {event['cubes']}" if event["cubes"] else ""
-                cause = f": {event['cause']}" if event["cause"] else ""
-                state = event["state"].replace("_", " ")
-                console.print(f"{when}  job {event['job']}   {state}{cubes}{cause}")
+            match event:
+                # Nearly all events are these, so they go no further.
+                case NicEvent():
+                    pass
+                case Start() if event.slowdown:
+                    console.print(f"Slowdown: {event.slowdown:,}")
+                case Sample():
+                    when, placed = _when(event), sum(event.plane_bytes)
+                    progress.update(task, description=when, total=total_bytes, completed=placed)
+                case Fault() if len(announced) < _MAX_ANNOUNCED:
+                    announced[event.outage] = f"{event.kind} {event.target}"
+                    console.print(f"{_when(event)}  fault   {announced[event.outage]}", style="red")
+                case Repair() if name := announced.get(event.outage):
+                    console.print(f"{_when(event)}  repair  {name}", style="cyan")
+                case JobChanged() if next(job_events) < 2 * _MAX_ANNOUNCED:
+                    cubes = f" on cubes {list(event.cubes)}" if event.cubes else ""
+                    cause = f": {event.cause}" if event.cause else ""
+                    state = event.state.replace("_", " ")
+                    console.print(f"{_when(event)}  job {event.job}   {state}{cubes}{cause}")
 
         yield listen
+
+
+def _when(event: Event) -> str:
+    return f"{event.t_us:8,.1f} µs"

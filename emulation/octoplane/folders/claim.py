@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from octoctl.model.errors import InputError
-from octoplane.folders.folder import MANIFEST, is_inside, make_folders, partial_of, writing_to
-from octoplane.folders.manifest import Command, Manifest, write_manifest
 from octoplane.folders.recognition import survey
 from octoplane.folders.single_file import Inputs
+from octoplane.records.files import MANIFEST
+from octoplane.records.manifest import Command, Manifest, write_manifest
+from octoplane.records.writing import is_inside, make_folders, partial_of, writing_to
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,17 @@ from typing import Any
 
 from octoctl.model.errors import InputError
 from octoplane.digest import file_digest
-from octoplane.folders.folder import CAPTURE, REPORT, SCENARIO
-from octoplane.folders.manifest import Command, Entry, Manifest, is_plain_file, read_manifest
 from octoplane.folders.single_file import is_capture, starts_like
+from octoplane.records.files import CAPTURE, EVENTS, OLDER_EVENTS, REPORT, RESULT, SCENARIO
+from octoplane.records.manifest import Command, Entry, Manifest, is_plain_file, read_manifest
 from octoplane.scenario.document import Document
 
 _LOG = rb'\{"t_us":[\d.]+,"event":"start","version":1,"backend":'
 _PAGE = rb"(?s)<!doctype html>.*<title>"
 _OPENINGS: tuple[tuple[Command, str, bytes], ...] = (
-    ("run", "events.jsonl", _LOG),
-    ("run", "events.older.jsonl", _LOG),
-    ("run", "result.json", rb'\{\n  "version": 1,\n  "ok": \w+,\n  "backend": '),
+    ("run", EVENTS, _LOG),
+    ("run", OLDER_EVENTS, _LOG),
+    ("run", RESULT, rb'\{\n  "version": 1,\n  "ok": \w+,\n  "backend": '),
     ("run", "replay.yaml", rb"# A live run\. Replay it with: octoplane "),
     ("run", REPORT, _PAGE + ".* · Octoplane</title>".encode()),
     ("compare", REPORT, _PAGE + rb"Octoplane: .* compared</title>"),
@@ -35,7 +35,7 @@ _OPENINGS: tuple[tuple[Command, str, bytes], ...] = (
 )
 # The files that a command writes last. One that is newer than these has been edited.
 _LAST: dict[Command, tuple[str, ...]] = {
-    "run": ("result.json", "events.jsonl"),
+    "run": (RESULT, EVENTS),
     "compare": ("compare.json", REPORT),
     "sweep": ("sweep.csv",),
     "paper": ("paper.json", REPORT),
@@ -54,8 +54,8 @@ def _recognise(folder: Path) -> Manifest:
         name: command for command, name, start in _OPENINGS if starts_like(folder / name, start)
     }
     manifest = Manifest()
-    if "events.jsonl" in found or "result.json" in found:
-        found |= dict.fromkeys(_run_files(folder, "result.json" in found), "run")
+    if EVENTS in found or RESULT in found:
+        found |= dict.fromkeys(_run_files(folder, RESULT in found), "run")
     if "paper.json" in found:
         found |= dict.fromkeys(_paper_files(folder), "paper")
     if "compare.json" in found:
@@ -68,14 +68,14 @@ def _recognise(folder: Path) -> Manifest:
         if ends_s and time_s <= max(ends_s) + _SLACK_S:
             manifest.files[name] = Entry(command=command, sha256=file_digest(folder / name))
     # A run that is killed early leaves its log and its capture empty.
-    for name in ("events.jsonl", CAPTURE):
+    for name in (EVENTS, CAPTURE):
         if is_plain_file(folder, name) and not (folder / name).stat().st_size:
             manifest.files[name] = Entry(command="run", sha256=file_digest(folder / name))
     return manifest
 
 
 def _run_files(folder: Path, has_result: bool) -> Iterator[str]:
-    result = _json(folder, "result.json") if has_result else {}
+    result = _json(folder, RESULT) if has_result else {}
     if is_capture(folder / CAPTURE):
         yield CAPTURE
     # After `run scenario.yaml --out .`, this is the user's only copy.

@@ -10,22 +10,15 @@ from pathlib import Path
 from octoctl.model.errors import InputError
 from octoplane.digest import file_digest
 from octoplane.folders.claim import Claim, make_room
-from octoplane.folders.folder import (
-    CAPTURE,
-    REPORT,
-    SCENARIO,
-    prepare_folder,
-    write_whole,
-    writing_to,
-)
-from octoplane.folders.manifest import recording
+from octoplane.folders.folder import prepare_folder
 from octoplane.folders.recognition import survey
 from octoplane.folders.single_file import Inputs
-from octoplane.records import event_log
-from octoplane.runtime import result
+from octoplane.records.files import CAPTURE, EVENTS, REPORT, RESULT, SCENARIO
+from octoplane.records.manifest import recording
+from octoplane.records.writing import write_whole, writing_to
 from octoplane.scenario.plan import Plan
 
-RESULTS = (result.FILE_NAME, REPORT)
+RESULTS = (RESULT, REPORT)
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class RunFolder:
         self._scenario, is_there = self._choose_scenario_name()
         _require_apart(plan.saves, [*more, self._scenario, *bundle.copies])
         self._before = [*self._copies.missing, *([] if is_there else [self._scenario])]
-        self._during = [event_log.FILE_NAME, *more, *plan.saves]
+        self._during = [EVENTS, *more, *plan.saves]
 
     @property
     def claim(self) -> Claim:

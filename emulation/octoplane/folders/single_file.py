@@ -14,7 +14,7 @@ from pathlib import Path
 from octoctl.model.errors import InputError, LabError
 from octoplane.cache import cache_directory
 from octoplane.digest import file_digest
-from octoplane.folders.folder import write_whole
+from octoplane.records.writing import write_whole
 
 _OPENING_BYTES = 4096
 # A section with no options, then an Ethernet interface named `A>B`. Other programs sign theirs.

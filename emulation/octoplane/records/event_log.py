@@ -1,58 +1,81 @@
-"""The event log: what happened, in order of fabric time."""
+"""The event log, which passes a run's events to its listeners, and its file `events.jsonl`."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from octoctl.model.errors import InputError
-from octoctl.model.units import microseconds
-from octoplane.nic.events import Note
+from octoplane.records.events import Event, event_from_json, named_event
+from octoplane.records.files import EVENTS
 
-Event = dict[str, Any]
 Listener = Callable[[Event], None]
 
-FORMAT_VERSION = 1
-FILE_NAME = "events.jsonl"
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class EventLog:
-    """Notes come from many places a little out of order, so `flush` sorts each batch."""
+    """Collects events, which arrive a little out of order, and passes them on in sorted batches.
+
+    An event may also be given as its time, its name and its JSON fields.
+    """
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
-        self.pending: list[Note] = []
+        self.pending: list[Event | tuple[int, str, Mapping[str, object]]] = []
+
+    def record(self, event: Event) -> None:
+        self.pending.append(event)
 
     def add(self, time_ps: int, event: str, **details: object) -> None:
-        self.pending.append(Note(time_ps, event, details))
+        self.pending.append((time_ps, event, details))
 
     def flush(self) -> None:
-        notes, self.pending = self.pending, []
-        for time_ps, name, details in sorted(notes, key=attrgetter("time_ps")):
-            event = {"t_us": microseconds(time_ps), "event": name, **details}
+        pending, self.pending = self.pending, []
+        if not self.listeners:
+            return
+        events = (each if isinstance(each, Event) else named_event(*each) for each in pending)
+        for event in sorted(events, key=attrgetter("time_ps")):
             for listener in self.listeners:
                 listener(event)
 
 
+def json_line(event: Event) -> str:
+    return _encode(event.to_json()) + "\n"
+
+
 def json_lines(file: TextIO) -> Listener:
-    encode = json.JSONEncoder(separators=(",", ":")).encode
+    """Returns a listener that writes each event to the file."""
 
     def write(event: Event) -> None:
-        file.write(encode(event) + "\n")
+        file.write(json_line(event))
 
     return write
 
 
 def read_events(directory: Path) -> Iterator[Event]:
-    path = directory / FILE_NAME
+    """Yields the events of the run in a folder. Raises InputError if its log is damaged."""
+    path, position = directory / EVENTS, 0
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, start=1):
+                if line.isspace():
+                    continue
+                position += 1
                 try:
-                    if line.strip():
-                        yield json.loads(line)
+                    data = json.loads(line)
                 except ValueError:
                     raise InputError(f"{path}:{number}: this line is not JSON") from None
+                try:
+                    event = event_from_json(data)
+                except (KeyError, TypeError, ValueError, OverflowError):
+                    raise bad_event(directory, position) from None
+                yield event
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+
+
+def bad_event(directory: Path, position: int) -> InputError:
+    """Returns the error for an event, counted from 1, that makes no sense."""
+    return InputError(f"{directory / EVENTS}: event {position} is not one that a run writes")

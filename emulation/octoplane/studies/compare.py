@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, Final
 
 from octoctl.model.text import printable
-from octoplane.folders import folder
 from octoplane.folders.claim import Claim
 from octoplane.folders.run_folder import RunFolder
 from octoplane.lab.run import RunOptions, run_plan
-from octoplane.runtime.result import Result
+from octoplane.records.files import REPORT
+from octoplane.records.result import Result
+from octoplane.records.writing import write_whole
 from octoplane.scenario.document import Document
 from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.plan import Plan, make_plan
@@ -28,7 +29,7 @@ from octoplane.studies.variants import (
 )
 
 FILE_NAME: Final = "compare.json"
-FILES: Final = (FILE_NAME, folder.REPORT)
+FILES: Final = (FILE_NAME, REPORT)
 FORMAT_VERSION: Final = 1
 MAX_VARIANTS: Final = 24
 _DEFAULT_TRANSPORTS: Final = ("mrc", "roce")
@@ -44,7 +45,7 @@ class Outcome:
 def variants_of(
     documents: Sequence[Document], transports: Sequence[Any], fabrics: Sequence[Any]
 ) -> list[Variant]:
-    """Every combination. One scenario with nothing else to vary gets MRC against RoCE."""
+    """Returns every combination. One scenario with nothing else to vary gets MRC against RoCE."""
     if len(documents) == 1 and not transports and not fabrics:
         transports = _DEFAULT_TRANSPORTS
     count = len(documents) * max(1, len(fabrics)) * max(1, len(transports))
@@ -97,9 +98,9 @@ def run_variant(variant: Variant, plan: Plan, number: int, options: RunOptions) 
 
 
 def table_rows(outcomes: Sequence[Outcome]) -> list[list[str]]:
-    """A row for each figure that any run has: its title, then a cell for each run."""
+    """Returns a row for each figure that any run has: its title, then a cell for each run."""
     figures = [measure(outcome.result) for outcome in outcomes]
-    rows = [["Outcome", *("verified" if o.result["ok"] else "FAILED" for o in outcomes)]]
+    rows = [["Outcome", *("verified" if o.result.ok else "FAILED" for o in outcomes)]]
     for metric in METRICS:
         values = [each.get(metric.name) for each in figures]
         if any(values):
@@ -111,15 +112,15 @@ def table_rows(outcomes: Sequence[Outcome]) -> list[list[str]]:
 
 
 def remarks(outcomes: Sequence[Outcome]) -> list[str]:
-    """What a reader must know before trusting the table."""
+    """Returns what a reader must know before trusting the table."""
     found = []
     for outcome in outcomes:
         result, notes = outcome.result, list(outcome.variant.notes)
-        notes += outcome.result.get("warnings", ())
-        if late := sum(not fault["began"] for fault in result["faults"]):
-            notes.append(f"ended before {late} of its {len(result['faults'])} outages began")
-        if not result["fidelity"]["ok"]:
-            slowdown = result["fidelity"]["suggested_slowdown"]
+        notes += result.warnings
+        if late := sum(not fault.began for fault in result.faults):
+            notes.append(f"ended before {late} of its {len(result.faults)} outages began")
+        if not result.fidelity.ok:
+            slowdown = result.fidelity.suggested_slowdown
             notes.append(f"this machine fell behind; try --slowdown {slowdown}")
         if error := first_error(result):
             notes.append(f"FAILED {error}")
@@ -132,12 +133,12 @@ def save_summary(outcomes: Sequence[Outcome], directory: Path) -> None:
         {
             "label": outcome.variant.label,
             "folder": outcome.directory.name,
-            "ok": outcome.result["ok"],
+            "ok": outcome.result.ok,
             "notes": outcome.variant.notes,
-            "warnings": outcome.result.get("warnings", []),
+            "warnings": outcome.result.warnings,
             "metrics": measure(outcome.result),
         }
         for outcome in outcomes
     ]
     summary = {"version": FORMAT_VERSION, "runs": runs}
-    folder.write_whole(directory / FILE_NAME, json.dumps(summary, indent=2) + "\n")
+    write_whole(directory / FILE_NAME, json.dumps(summary, indent=2) + "\n")

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from octoplane.records.event_log import read_events
+from octoplane.records.events import Sample
 from octoplane.studies.compare import Outcome, remarks, table_rows
 from octoplane.views.web.document import fill
 
@@ -37,9 +38,9 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
     figure, axes = _axes("all NICs' goodput (Gb/s)")
     for position, outcome in enumerate(outcomes):
         placed = {0.0: 0} | {
-            event["t_us"]: sum(event["plane_bytes"])
+            event.t_us: sum(event.plane_bytes)
             for event in read_events(outcome.directory)
-            if event["event"] == "sample"
+            if isinstance(event, Sample)
         }
         points = np.array(list(placed.items()))
         stride = -(-len(points) // _MAX_STEPS)
@@ -47,7 +48,7 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
         colour, dashes = _style(position)
         gbps = np.diff(totals) * 8e-3 / np.diff(times_us)
         axes.stairs(gbps, times_us, color=colour, linestyle=dashes, linewidth=1.6, label="run")
-    faults = {f["at_us"] for outcome in outcomes for f in outcome.result["faults"] if f["began"]}
+    faults = {f.at_us for outcome in outcomes for f in outcome.result.faults if f.began}
     for position, at_us in enumerate(sorted(faults)[:_MAX_FAULTS]):
         label = "_" if position else "fault"
         axes.axvline(at_us, color="#555555", linewidth=1, linestyle=":", label=label)
@@ -57,8 +58,8 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
 def _finish_chart(outcomes: Sequence[Outcome]) -> Markup:
     figure, axes = _axes("flows finished (%)")
     for position, outcome in enumerate(outcomes):
-        flows = outcome.result["flows"]
-        times_us = [0, *sorted(f["finish_us"] for f in flows if f["finish_us"] is not None)]
+        flows = outcome.result.flows
+        times_us = [0, *sorted(f.finish_us for f in flows if f.finish_us is not None)]
         shares = 100 * np.arange(len(times_us)) / len(flows)
         colour, dashes = _style(position)
         axes.step(times_us, shares, where="post", color=colour, linestyle=dashes, label="run")

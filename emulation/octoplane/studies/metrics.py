@@ -1,69 +1,75 @@
 """The few figures by which runs are compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
-from octoplane.runtime.result import Result
+from octoplane.records.result import CollectiveResult, FaultResult, Result, TrainingResult
 from octoplane.views.report.headlines import failed_flows
+
+J = TypeVar("J", CollectiveResult, TrainingResult)
+_Combine = Callable[[list[float]], float]
 
 
 class Metric(NamedTuple):
-    """`read` gives None where a run has no such figure."""
+    """One figure of a run. `read` gives None where a run has no such figure."""
 
     name: str
     title: str
     read: Callable[[Result], float | None]
 
 
-def _over(
-    combine: Callable[[list[float]], float], rows: str, key: str
+def _over(combine: _Combine, values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return combine(known) if known else None
+
+
+def _if_all_verified(jobs: Sequence[J] | None) -> Sequence[J]:
+    """Returns no jobs if one failed, since a figure of the others would pass for the run's."""
+    return jobs if jobs and all(job.verified for job in jobs) else ()
+
+
+def _goodput(combine: _Combine) -> Callable[[Result], float | None]:
+    return lambda result: _over(combine, (flow.goodput_gbps for flow in result.flows))
+
+
+def _bus_bandwidth(result: Result) -> float | None:
+    return _over(min, (each.busbw_gbps for each in _if_all_verified(result.collectives)))
+
+
+def _training(
+    combine: _Combine, read: Callable[[TrainingResult], float | None]
 ) -> Callable[[Result], float | None]:
-    def read(result: Result) -> float | None:
-        values = [row[key] for row in result.get(rows, ()) if row[key] is not None]
-        return combine(values) if values else None
-
-    return read
+    return lambda result: _over(combine, map(read, _if_all_verified(result.training)))
 
 
-def _of_jobs(
-    combine: Callable[[list[float]], float], rows: str, key: str
+def _lost_packets(result: Result) -> float | None:
+    return _over(sum, (fault.lost_packets for fault in result.faults))
+
+
+def _longest(
+    outcome: str, read: Callable[[FaultResult], float | None]
 ) -> Callable[[Result], float | None]:
-    """If a job failed there is no figure, since that of the others would pass for the run's."""
-    read = _over(combine, rows, key)
-    return lambda r: read(r) if all(row["verified"] for row in r.get(rows, ())) else None
-
-
-def _faults(result: Result, outcome: str) -> list[Result]:
-    return [fault for fault in result["faults"] if fault.get("outcome") == outcome]
-
-
-def _longest(outcome: str, key: str) -> Callable[[Result], float | None]:
-    read = _over(max, "faults", key)
-    return lambda result: read({"faults": _faults(result, outcome)})
-
-
-def _counter(name: str) -> Callable[[Result], float | None]:
-    return lambda result: result["counters"].get(name)
+    return lambda result: _over(max, (read(f) for f in result.faults if f.outcome == outcome))
 
 
 METRICS: Final = (
-    Metric("finish_us", "Finish (µs)", lambda r: r["finish_us"] if r["ok"] else None),
-    Metric("slowest_gbps", "Slowest flow (Gb/s)", _over(min, "flows", "goodput_gbps")),
-    Metric("median_gbps", "Median flow (Gb/s)", _over(median, "flows", "goodput_gbps")),
-    Metric("busbw_gbps", "Bus bandwidth (Gb/s)", _of_jobs(min, "collectives", "busbw_gbps")),
-    Metric("step_median_us", "Median step (µs)", _of_jobs(max, "training", "median_us")),
-    Metric("step_p99_us", "p99 step (µs)", _of_jobs(max, "training", "p99_us")),
-    Metric("step_worst_us", "Worst step (µs)", _of_jobs(max, "training", "worst_us")),
-    Metric("gpu_time_lost_us", "GPU time lost (µs)", _of_jobs(sum, "training", "gpu_time_lost_us")),
-    Metric("retransmits", "Packets sent again", _counter("retransmits")),
-    Metric("timeouts", "Timeouts", _counter("timeouts")),
-    Metric("ecn_marked", "ECN-marked", _counter("ecn_marked")),
-    Metric("trimmed", "Trimmed", _counter("trimmed")),
-    Metric("queue_drops", "Queue drops", _counter("queue_drops")),
-    Metric("lost_packets", "Lost to faults", _over(sum, "faults", "lost_packets")),
-    Metric("bypass_us", "Slowest bypass (µs)", _longest("bypassed", "bypassed_after_us")),
-    Metric("stall_us", "Longest stall (µs)", _longest("stalled", "stalled_for_us")),
+    Metric("finish_us", "Finish (µs)", lambda r: r.finish_us if r.ok else None),
+    Metric("slowest_gbps", "Slowest flow (Gb/s)", _goodput(min)),
+    Metric("median_gbps", "Median flow (Gb/s)", _goodput(median)),
+    Metric("busbw_gbps", "Bus bandwidth (Gb/s)", _bus_bandwidth),
+    Metric("step_median_us", "Median step (µs)", _training(max, lambda job: job.median_us)),
+    Metric("step_p99_us", "p99 step (µs)", _training(max, lambda job: job.p99_us)),
+    Metric("step_worst_us", "Worst step (µs)", _training(max, lambda job: job.worst_us)),
+    Metric("gpu_time_lost_us", "GPU time lost (µs)", _training(sum, lambda j: j.gpu_time_lost_us)),
+    Metric("retransmits", "Packets sent again", lambda r: r.counters.retransmits),
+    Metric("timeouts", "Timeouts", lambda r: r.counters.timeouts),
+    Metric("ecn_marked", "ECN-marked", lambda r: r.counters.ecn_marked),
+    Metric("trimmed", "Trimmed", lambda r: r.counters.trimmed),
+    Metric("queue_drops", "Queue drops", lambda r: r.counters.queue_drops),
+    Metric("lost_packets", "Lost to faults", _lost_packets),
+    Metric("bypass_us", "Slowest bypass (µs)", _longest("bypassed", lambda f: f.bypassed_after_us)),
+    Metric("stall_us", "Longest stall (µs)", _longest("stalled", lambda f: f.stalled_for_us)),
 )
 
 
@@ -73,12 +79,12 @@ def measure(result: Result) -> dict[str, float]:
 
 
 def first_error(result: Result) -> str | None:
-    """Of the failed flows, one that failed by itself says the most."""
+    """Returns the error of one failed flow, preferring one that failed by itself."""
     failed = failed_flows(result)
     if not failed:
         return None
     flow = failed[0]
-    return f"{flow['src']} → {flow['dst']}: {flow['error']}"
+    return f"{flow.src} → {flow.dst}: {flow.error}"
 
 
 def format_figure(value: float | None) -> str:

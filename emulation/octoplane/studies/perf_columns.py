@@ -7,6 +7,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from octoplane.records.result import CollectiveResult
+
 RULE: Final = "-" * 87
 LATENCY_HEADING: Final = (
     " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]"
@@ -17,7 +19,7 @@ _LATENCY_TAIL: Final = 2
 _NCCL_WIDTHS: Final = (12, 13, 9, 7, 7, 8, 7, 7, 6, 8, 7, 7, 6)
 
 
-def perftest_header(test: str, facts: Mapping[str, Any], heading: str) -> Iterator[str]:
+def perftest_header(test: str, facts: Mapping[str, object], heading: str) -> Iterator[str]:
     yield RULE
     yield f"{'':20}RDMA_Write {test} Test"
     yield from (f" {name:16}: {value}" for name, value in facts.items())
@@ -61,7 +63,7 @@ def nccl_settings(least_bytes: int, most_bytes: int, factor: int, iterations: in
 
 
 def nccl_header(
-    kind: str, settings: str, ranks: Sequence[int], facts: Mapping[str, Any]
+    kind: str, settings: str, ranks: Sequence[int], facts: Mapping[str, object]
 ) -> Iterator[str]:
     yield f"# Collective test starting: {_nccl_program(kind)}"
     yield settings
@@ -80,12 +82,12 @@ def nccl_header(
     yield "#" + _nccl_line("(B)", "(elements)", "", "", "", *units, *units)[1:].rstrip()
 
 
-def nccl_row(row: Mapping[str, Any], count: int) -> str:
-    """`row` is from the `collectives` of a result that was verified."""
-    operator = "sum" if "reduce" in row["kind"] else "none"
-    bandwidths = (_nccl_figure(row[key] / 8, 6) for key in ("algbw_gbps", "busbw_gbps"))
-    group = (_nccl_figure(row["time_us"], 7), *bandwidths, 0)
-    return _nccl_line(row["bytes"], count, "uint32", operator, -1, *group, *group)
+def nccl_row(row: CollectiveResult, count: int) -> str:
+    """Formats a collective, which must have been verified."""
+    operator = "sum" if "reduce" in row.kind else "none"
+    bandwidths = (_nccl_figure((gbps or 0) / 8, 6) for gbps in (row.algbw_gbps, row.busbw_gbps))
+    group = (_nccl_figure(row.time_us or 0, 7), *bandwidths, 0)
+    return _nccl_line(row.bytes, count, "uint32", operator, -1, *group, *group)
 
 
 def nccl_footer(kind: str, bus_gbps: float) -> Iterator[str]:

@@ -19,8 +19,10 @@ from octoplane.studies.variants import edited
 
 
 class Point(NamedTuple):
-    """Plain data, since it travels to other machines. `name` and `text` are the scenario
-    file's, for messages, and `keys` are what runs."""
+    """One run of a sweep, as plain data that can travel to other machines.
+
+    `name` and `text` are the scenario file's, for messages, and `keys` are what runs.
+    """
 
     name: str
     text: str
@@ -29,7 +31,7 @@ class Point(NamedTuple):
     seed: int
 
     def digest(self) -> str:
-        """It changes with anything that could change the result: the keys, the seed, the files
+        """Returns a digest of all that could change the result: the keys, the seed, the files
         that the keys name, and the release."""
         files = [
             (word, status.st_size, status.st_mtime_ns)
@@ -43,7 +45,7 @@ class Point(NamedTuple):
 
 
 class Record(NamedTuple):
-    """`metrics` is None if the run never reached a result, so that it is worth trying again."""
+    """What a sweep keeps of a run. `metrics` is None if it had no result, and may be retried."""
 
     metrics: dict[str, float] | None
     error: str | None
@@ -56,7 +58,7 @@ def run_point(point: Point) -> Record:
         result = run_plan(make_plan(document, seed=point.seed), RunOptions())
     except OctoplaneError as error:
         return Record(None, str(error))
-    return Record(measure(result), first_error(result), result.get("warnings", ()))
+    return Record(measure(result), first_error(result), result.warnings)
 
 
 @cache

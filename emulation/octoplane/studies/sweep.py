@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, FiniteFloat
 from scipy.special import stdtrit
 
-from octoplane.folders import folder
+from octoplane.records.writing import make_folders, write_whole, writing_to
 from octoplane.scenario.document import Document
 from octoplane.scenario.model import MAX_SEED, Scenario
 from octoplane.scenario.validation import validate
@@ -87,8 +87,8 @@ class Sweep:
 
     def resume(self, directory: Path) -> list[int]:
         """Take up the points that the folder holds. Returns the positions of the rest."""
-        with folder.writing_to(directory):
-            folder.make_folders(directory / POINTS)
+        with writing_to(directory):
+            make_folders(directory / POINTS)
         for position, name in enumerate(self._files):
             try:
                 saved = _Saved.model_validate(json.loads((directory / POINTS / name).read_bytes()))
@@ -103,7 +103,7 @@ class Sweep:
             point = self.points[position]
             saved = {"seed": point.seed, **record._asdict(), "scenario": point.keys}
             saved["scenario_file"] = self._folder.scenarios[position // self._seeds]
-            folder.write_whole(directory / POINTS / self._files[position], json.dumps(saved) + "\n")
+            write_whole(directory / POINTS / self._files[position], json.dumps(saved) + "\n")
 
     def summaries(self) -> Iterator[Summary]:
         for number, cell in enumerate(self.cells):
@@ -133,4 +133,4 @@ class Sweep:
                 rows.append([*cell.settings, name, *numbers, *facts])
             if not estimates:
                 rows.append([*cell.settings, "", 0, "", "", "", "", *facts])
-        folder.write_whole(directory / FILE_NAME, csv_text(rows))
+        write_whole(directory / FILE_NAME, csv_text(rows))

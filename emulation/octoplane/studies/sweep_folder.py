@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Final
 
 from octoplane.folders.claim import Claim, make_room
-from octoplane.folders.folder import write_whole
-from octoplane.folders.manifest import recording
 from octoplane.folders.recognition import survey
 from octoplane.folders.run_folder import Copies
 from octoplane.folders.single_file import Inputs
+from octoplane.records.manifest import recording
+from octoplane.records.writing import write_whole
 from octoplane.scenario.bundle import Bundle
 from octoplane.scenario.document import Document
 from octoplane.scenario.inputs import input_paths

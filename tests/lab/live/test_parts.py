@@ -12,6 +12,16 @@ from octoplane.lab.live.offline import trace_scenario
 from octoplane.lab.live.trace import trace_clos, trace_fabric
 from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.records.event_log import read_events
+from octoplane.records.events import (
+    Dark,
+    Fault,
+    FidelityChanged,
+    JobChanged,
+    Repair,
+    Rewire,
+    Sample,
+    Start,
+)
 from octoplane.scenario.plan import make_plan, open_scenario
 from tests.support import SLOWDOWN, on
 
@@ -44,36 +54,39 @@ def test_a_bad_trace_is_named(dst, ev, hint):
         trace_scenario("live", "nic0", dst, ev)
 
 
+def samples(count):
+    return [Sample(number * US, [0], 0, 0, 0) for number in range(count)]
+
+
 def test_the_log_is_bounded_and_keeps_what_still_holds(tmp_path):
     journal = Journal(tmp_path, most_bytes=2000)
-    for event in [{"event": "start"}, *({"event": "fault", "outage": n} for n in (0, 1))]:
+    start = Start(0, 1, "virtual", None, 1)
+    faults = [Fault(0, number, "link_down", "a - b", 1.0, [0]) for number in (0, 1)]
+    for event in [start, *faults, Repair(0, 0), *samples(1000)]:
         journal.listen(event)
-    journal.listen({"event": "repair", "outage": 0})
-    for number in range(1000):
-        journal.listen({"event": "sample", "t_us": number})
     journal.close()
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 4200
     events = list(read_events(tmp_path))
-    assert events[:2] == [{"event": "start"}, {"event": "fault", "outage": 1}]
-    assert events[2]["event"] == "sample"
-    assert events[-1]["t_us"] == 999
+    assert events[:2] == [start, faults[1]]
+    assert isinstance(events[2], Sample)
+    assert events[-1].t_us == 999
 
 
 def test_rewiring_is_no_news_but_outlives_the_file_that_told_of_it(tmp_path):
     journal = Journal(tmp_path, most_bytes=2000)
+    job = JobChanged(0, 0, "running", [0], None)
     for event in [
-        {"event": "dark", "outage": 0},
-        {"event": "rewire", "wires": [1, 2], "links": ["a>b", "b>c"]},
-        {"event": "repair", "outage": 0},
-        {"event": "rewire", "wires": [2], "links": ["b>a"]},
-        {"event": "job"},
-        *({"event": "sample", "t_us": number} for number in range(200)),
+        Dark(0, 0, "rewire", "a", 1.0, [1, 2]),
+        Rewire(0, [1, 2], ["a>b", "b>c"]),
+        Repair(0, 0),
+        Rewire(0, [2], ["b>a"]),
+        job,
+        *samples(200),
     ]:
         journal.listen(event)
     journal.close()
-    assert list(journal.news) == [{"event": "job"}]
-    first = next(read_events(tmp_path))
-    assert first == {"event": "rewire", "wires": [1, 2], "links": ["a>b", "b>a"]}
+    assert list(journal.news) == [job.to_json()]
+    assert next(read_events(tmp_path)) == Rewire(0, [1, 2], ["a>b", "b>a"])
 
 
 @pytest.mark.parametrize("backend", on("native"))
@@ -87,9 +100,9 @@ def test_falling_behind_is_logged_once(backend):
             runtime.run(lambda: False, runtime.now_ps + 50 * US)
             watch.check()
         runtime.log.flush()
-    (told,) = [event for event in events if event["event"] == "fidelity"]
-    assert told["ok"] is watch.latest["ok"] is False
-    assert told["suggested_slowdown"] >= 4 * SLOWDOWN[backend]
+    (told,) = [event for event in events if isinstance(event, FidelityChanged)]
+    assert told.ok is watch.latest["ok"] is False
+    assert told.suggested_slowdown >= 4 * SLOWDOWN[backend]
 
 
 def test_extcap_goes_into_an_old_configuration_folder_and_starts_no_new_one(tmp_path, monkeypatch):

@@ -8,11 +8,17 @@ import struct
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.views.explain.explanation import explain, overview
+from octoplane.lab.replay import replay
+from octoplane.views.explain import explanation
+from octoplane.views.explain.explanation import overview
 from octoplane.views.explain.pcapng import PACKET, read_blocks, read_capture
 from tests.support import events_of, octoplane, on, run, write
 
 CUT = {"at": "10us", "kind": "link_down", "link": ["p0-t1-1", "p0-t0-1"], "for": "30us"}
+
+
+def explain(directory, psn, flow):
+    return explanation.explain(directory, psn, flow, replay)
 
 
 def text_of(directory, psn, flow=None):

@@ -6,7 +6,8 @@ import re
 import pytest
 from rich.console import Console
 
-from octoplane.studies.metrics import measure
+from octoplane.records.result import Result
+from octoplane.studies import metrics
 from octoplane.views.report.page import render_report
 from octoplane.views.report.summary import print_summary
 from tests.support import run, write
@@ -16,15 +17,21 @@ CUT = {"kind": "link_down", "link": ["nic0", "p0-t0-0"], "at": "30us"}
 JOB = {"kind": "training", "model": {"layers": 1, "hidden": 64, "sequence": 64}, "steps": 9}
 
 
+def measure(result):
+    return metrics.measure(Result.from_json(result))
+
+
 def terminal(result):
     console = Console(record=True, width=200)
-    print_summary(console, result)
+    print_summary(console, Result.from_json(result))
     return console.export_text()
 
 
 def page(result, directory):
     """The report without its style and scripts."""
-    return re.sub(r"(?s)<(script|style).*?</\1>", "", render_report(result, directory))
+    return re.sub(
+        r"(?s)<(script|style).*?</\1>", "", render_report(Result.from_json(result), directory)
+    )
 
 
 def test_a_stall_is_given_its_length_and_never_called_a_bypass(tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 from rich.console import Console
 
+from octoplane.records.result import Result
 from octoplane.views.report.page import render_report
 from octoplane.views.report.summary import print_summary
 from tests.support import events_of, run, write
@@ -65,7 +66,8 @@ def test_names_stay_text(failover, tmp_path):
     log = (directory / "events.jsonl").read_text().replace("p0-t1-1", name)
     (tmp_path / "events.jsonl").write_text(log)
     report = tmp_path / "report.html"
-    report.write_text(render_report({**result, "scenario": name}, tmp_path), encoding="utf-8")
+    renamed = Result.from_json({**result, "scenario": name})
+    report.write_text(render_report(renamed, tmp_path), encoding="utf-8")
     with opened(report.as_uri()) as page:
         assert name in page.inner_text("h1")
         assert name in page.inner_text("#story")
@@ -77,7 +79,7 @@ def test_the_summary_shows_collectives_and_findings():
         "diagnosis": [{"switch": "[b]s", "loss": 0.25, "at_us": 12, "cleared_us": None}]
     }
     console = Console(record=True, width=120)
-    print_summary(console, result)
+    print_summary(console, Result.from_json(result))
     lines = [line.split() for line in console.export_text().splitlines()]
     collective = next(line for line in lines if line[:1] == ["all_reduce"])
     assert collective[-3:] == [f"{result['collectives'][0]['busbw_gbps']:.1f}", "Gb/s", "verified"]

@@ -7,11 +7,21 @@ import pytest
 from octoctl.model.units import US
 from octoplane.dataplane.engine.core import Engine
 from octoplane.lab.run import RunOptions, open_runtime
+from octoplane.records.events import event_from_json
 from octoplane.runtime.sampler import Sampler
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.views.web.recording import LIVE_FRAMES, Recording
 from tests.support import SLOWDOWN, events_of, on, run, write
 
+TOPOLOGY = {
+    "event": "topology",
+    "kind": "graph",
+    "transport": "mrc",
+    "nics": 1,
+    "switches": 1,
+    "planes": 1,
+    "interval_us": 1,
+}
 SMALL = {"planes": 2}
 INCAST = {"kind": "incast", "dst": "nic0", "size": "512KiB"}
 
@@ -55,6 +65,7 @@ def test_detail_does_not_change_a_run():
             plan.workloads[0].prepare(runtime)
             Sampler(runtime, detailed=detailed)
             runtime.run(lambda plan=plan: plan.workloads[0].done)
+        events = [event.to_json() for event in events]
         assert any("wire_bytes" in event for event in events) == detailed
         ends.append([event for event in events if event["event"] not in ("sample", "topology")])
     assert ends[0] == ends[1]
@@ -71,7 +82,7 @@ def long_log(samples, first=1):
     nodes = [{"name": "nic0", "role": "nic"}, {"name": "s", "role": "switch"}]
     wires = [["nic0", 0, "s", 0, 100]]
     drawn = {"nodes": nodes, "wires": wires}
-    yield {"t_us": 0, "event": "topology", "planes": 1, "interval_us": 1, **drawn}
+    yield {"t_us": 0, **TOPOLOGY, **drawn}
     fault = {"event": "fault", "kind": "link_down", "target": "x", "loss": 1, "wires": [0]}
     totals = {"event": "sample", "retransmits": 0, "trimmed": 0, "ecn_marked": 0}
     for t in range(first, first + samples):
@@ -85,7 +96,7 @@ def long_log(samples, first=1):
 def view_of(events, *, live):
     recording = Recording(live=live)
     for event in events:
-        recording.add(event)
+        recording.add(event_from_json(event))
     return recording.view()
 
 
@@ -131,7 +142,7 @@ def test_a_pods_jobs_and_circuits_are_told():
 
 def test_a_wire_that_stays_where_it_is_counts_as_no_rewired_circuit():
     wires = [[src, 0, dst, 0, 100] for src, dst in ("ab", "bc", "ca")]
-    topology = {"t_us": 0, "event": "topology", "planes": 1, "interval_us": 1, "wires": wires}
+    topology = {"t_us": 0, **TOPOLOGY, "wires": wires}
     rewire = {"t_us": 1, "event": "rewire", "wires": [0, 1], "links": ["a>b", "b>a"]}
     story = view_of([topology, rewire, rewire], live=True)["story"]
     assert [line["text"] for line in story] == ["1 circuit rewired"]

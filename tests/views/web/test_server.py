@@ -7,6 +7,7 @@ from http.client import HTTPConnection
 import pytest
 
 from octoctl.model.errors import InputError
+from octoplane.records.events import FidelityChanged, event_from_json
 from octoplane.views.web.server import WebServer
 from tests.support import run, write
 from tests.views.web.browser import click_link, needs_chromium, opened, until
@@ -106,7 +107,7 @@ def test_a_page_opened_late_is_right_and_names_stay_text(server, commands):
     name = "<img src=x onerror=alert(1)>"
     fault = {"kind": "link_down", "link": ["p0-t0-0", "p0-t1-1"], "at": "5us"}
     for event in run(workload=[write("4MiB")], faults=[fault])["events"]:
-        server.listen(json.loads(json.dumps(event).replace("p0-t1-1", name)))
+        server.listen(event_from_json(json.loads(json.dumps(event).replace("p0-t1-1", name))))
     with opened(server.url) as page:
         until(page, ".link.cut")
         assert page.locator("#evs .A").count() == 1
@@ -123,7 +124,7 @@ def test_a_page_opened_late_is_right_and_names_stay_text(server, commands):
             page.keyboard.press("Enter")
 
         assert page.is_hidden("#fidelity")
-        server.listen({"t_us": 99, "event": "fidelity", "ok": False, "suggested_slowdown": 40_000})
+        server.listen(FidelityChanged(99_000_000, False, 9.0, 1.0, 40_000))
         assert "--slowdown 40000" in page.wait_for_selector("#fidelity").inner_text()
     assert commands == [
         {"do": "fault", "fault": {"kind": "loss", "link": ["p1-t0-0", "p1-t1-0"], "rate": "10%"}},

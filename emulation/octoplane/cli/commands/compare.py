@@ -37,10 +37,12 @@ def compare(
     """
     from octoplane.backends.choice import choose_backend
     from octoplane.cli.progress import showing_progress
-    from octoplane.folders import folder
     from octoplane.folders.claim import make_room
-    from octoplane.folders.manifest import recording
+    from octoplane.folders.folder import prepare_folder
     from octoplane.lab.run import RunOptions
+    from octoplane.records.files import REPORT
+    from octoplane.records.manifest import recording
+    from octoplane.records.writing import write_whole
     from octoplane.scenario.plan import open_scenario
     from octoplane.studies import compare as comparison
     from octoplane.studies.compare_page import render_comparison
@@ -55,7 +57,7 @@ def compare(
     plans = [comparison.plan_variant(variant, seed) for variant in variants]
     name = ", ".join(dict.fromkeys(plan.name for plan in plans))
     choice = choose_backend(backend, *(plan.lab_config for plan in plans))
-    directory = folder.prepare_folder(out, f"compare-{plans[0].name}", force=force)
+    directory = prepare_folder(out, f"compare-{plans[0].name}", force=force)
     make_room(directory, comparison.claim_of(variants, plans, directory))
     console, outcomes = options.console(), []
     for number, (variant, plan) in enumerate(zip(variants, plans, strict=True), start=1):
@@ -66,7 +68,7 @@ def compare(
             outcomes.append(comparison.run_variant(variant, plan, number, settings))
     with recording(directory, "compare", comparison.FILES):
         comparison.save_summary(outcomes, directory)
-        folder.write_whole(directory / folder.REPORT, render_comparison(name, outcomes))
+        write_whole(directory / REPORT, render_comparison(name, outcomes))
 
     rows = table("", *(variant.label for variant in variants))
     for row in comparison.table_rows(outcomes):
@@ -74,8 +76,8 @@ def compare(
     console.print("", rows, "")
     for remark in comparison.remarks(outcomes):
         console.print(remark, style="yellow")
-    console.print(f"Report: {directory / folder.REPORT}", soft_wrap=True)
-    return 0 if all(outcome.result["ok"] for outcome in outcomes) else 1
+    console.print(f"Report: {directory / REPORT}", soft_wrap=True)
+    return 0 if all(outcome.result.ok for outcome in outcomes) else 1
 
 
 COMMANDS = (compare,)

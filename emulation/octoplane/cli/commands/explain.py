@@ -1,8 +1,13 @@
 """`octoplane explain`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from octoplane.views.explain.pcapng import Sighting
 
 _COLOURS = {"trouble": "red", "reaction": "yellow", "hop": "cyan"}
 
@@ -23,10 +28,13 @@ def explain(directory: Path, psn: int | None, flow: str | None) -> None:
             click.echo(text)
         return
 
-    def on_replay() -> None:
-        click.echo("The run has no capture, so it is being replayed.", err=True)
+    def announce_and_replay(directory: Path, seed: int) -> Iterator["Sighting"]:
+        from octoplane.lab.replay import replay
 
-    told = explanation.explain(directory, psn, flow, on_replay)
+        click.echo("The run has no capture, so it is being replayed.", err=True)
+        return replay(directory, seed)
+
+    told = explanation.explain(directory, psn, flow, announce_and_replay)
     src, dst, src_qp, dst_qp = told.flow
     click.secho(f"PSN {psn} of {src} (QP {src_qp}) → {dst} (QP {dst_qp})", bold=True)
     for line in told.lines:

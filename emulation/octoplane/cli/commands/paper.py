@@ -16,7 +16,8 @@ def paper(names: tuple[str, ...], out: Path | None, force: bool) -> int:
 
     The exit status is 1 if a transfer failed. A figure that disagrees is no failure.
     """
-    from octoplane.folders.folder import REPORT, prepare_folder
+    from octoplane.folders.folder import prepare_folder
+    from octoplane.records.files import REPORT
     from octoplane.studies.paper.page import open_page
     from octoplane.studies.paper.suite import choose, run_experiments
 
@@ -31,7 +32,7 @@ def paper(names: tuple[str, ...], out: Path | None, force: bool) -> int:
                 click.echo(f"  {row.subject}: {verdict}")
                 click.echo(f"    published  {row.published}\n    ours       {row.ours}")
             for label, outcome in outcomes.items():
-                if not outcome.result["ok"]:
+                if not outcome.result.ok:
                     click.secho(f"  A transfer failed in: {label}", fg="red")
                     status = 1
     click.echo(f"Report: {directory / REPORT}")

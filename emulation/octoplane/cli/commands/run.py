@@ -32,9 +32,9 @@ def run(
     """
     from octoplane.backends.choice import choose_backend
     from octoplane.cli.progress import showing_progress
-    from octoplane.folders.folder import REPORT, SCENARIO
     from octoplane.folders.run_folder import capture_files, prepare_run_folder
     from octoplane.lab.run import RunOptions, run_plan
+    from octoplane.records.files import REPORT, SCENARIO
     from octoplane.scenario.catalogue import scenario_in
     from octoplane.scenario.plan import make_plan, open_scenario
     from octoplane.scenario.transports.roce import RoceSpec
@@ -70,7 +70,7 @@ def run(
         command = f"octoplane run {options.shell_word(repeat)}"
         console.print(f"{SCENARIO} is kept as it was. Repeat this run: {command}", soft_wrap=True)
     console.print(f"Report: {directory / REPORT}", soft_wrap=True)
-    return 0 if result["ok"] else 1
+    return 0 if result.ok else 1
 
 
 @click.command()

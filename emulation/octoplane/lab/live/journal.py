@@ -1,82 +1,103 @@
 """What a live lab keeps of its event log: a bounded file, and the latest news."""
 
-import json
 from collections import deque
 from pathlib import Path
 
-from octoplane.folders.folder import writing_to
-from octoplane.records.event_log import FILE_NAME, Event
+from octoplane.records.codec import Json, to_json
+from octoplane.records.event_log import json_line
+from octoplane.records.events import (
+    Carrier,
+    Cleared,
+    Connect,
+    Dark,
+    Diagnosis,
+    Disconnect,
+    EvChanged,
+    Event,
+    Fault,
+    FidelityChanged,
+    JobChanged,
+    OutageStart,
+    OutcomeChanged,
+    QpError,
+    Repair,
+    Rewire,
+    Sample,
+    Start,
+    Timeout,
+    Topology,
+)
+from octoplane.records.files import EVENTS, OLDER_EVENTS
+from octoplane.records.writing import writing_to
 
-OLDER_FILE_NAME = "events.older.jsonl"
 MAX_FILE_BYTES = 16 << 20
 
-_NEWS = (
-    "fault", "repair", "outcome", "diagnosis", "cleared", "qp_error", "timeout", "carrier", "ev",
-    "job",
-)  # fmt: skip
+_NEWS = (Fault, Repair, OutcomeChanged, Diagnosis, Cleared, QpError, Timeout, Carrier, JobChanged)
 _MAX_NEWS = 40
 
 
 class Journal:
-    """A full file takes the place of the older one. The next opens with the events that still
-    hold, so that it can be read alone."""
+    """Writes a live lab's event log, and rotates it when it is full.
+
+    A new file opens with the events that still hold, so that it can be read alone.
+    """
 
     def __init__(self, directory: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
-        self._path = directory / FILE_NAME
+        self._path = directory / EVENTS
         self._most_bytes = most_bytes
         self._written = 0
         self._holding: dict[tuple[object, ...], str] = {}
         self._rewired: dict[int, str] = {}
         self._planned: set[int] = set()
-        self._encode = json.JSONEncoder(separators=(",", ":")).encode
-        self.news: deque[Event] = deque(maxlen=_MAX_NEWS)
+        # The latest events of interest, as `status` gives them.
+        self.news: deque[Json] = deque(maxlen=_MAX_NEWS)
         # Each switch's counters by port, as last sampled.
         self.switches: dict[str, dict[str, list[int]]] = {}
         with writing_to(self._path):
-            self._path.with_name(OLDER_FILE_NAME).unlink(missing_ok=True)
+            self._path.with_name(OLDER_EVENTS).unlink(missing_ok=True)
             self._file = self._path.open("w", encoding="utf-8")
 
     def listen(self, event: Event) -> None:
-        kind, line = event["event"], self._encode(event) + "\n"
+        line = json_line(event)
         with writing_to(self._path):
             if self._written + len(line) > self._most_bytes:
                 self._rotate()
             self._written += self._file.write(line)
-            if kind == "sample":
-                self.switches |= event.get("switches", {})
+            if isinstance(event, Sample):
+                for switch, counts in (event.switches or {}).items():
+                    self.switches[switch] = to_json(counts)
                 self._file.flush()
         self._hold(event, line)
-        if kind == "dark":
-            self._planned.add(event["outage"])
-        elif kind == "repair" and event["outage"] in self._planned:
-            self._planned.remove(event["outage"])
-        elif kind in _NEWS and event.get("state") != "SKIP":
-            self.news.append(event)
+        if isinstance(event, Dark):
+            self._planned.add(event.outage)
+        elif isinstance(event, Repair) and event.outage in self._planned:
+            self._planned.remove(event.outage)
+        elif isinstance(event, _NEWS) or (isinstance(event, EvChanged) and event.state != "SKIP"):
+            self.news.append(event.to_json())
 
     def close(self) -> None:
         with writing_to(self._path):
             self._file.close()
 
     def _hold(self, event: Event, line: str) -> None:
-        kind = event["event"]
-        if kind in ("start", "topology", "fidelity"):
-            self._holding[kind,] = line
-        elif kind == "rewire":
-            self._rewired |= zip(event["wires"], event["links"], strict=True)
-            every = {"wires": list(self._rewired), "links": list(self._rewired.values())}
-            self._holding[kind,] = self._encode(event | every) + "\n"
-        elif kind == "connect":
-            self._holding[event["src"], event["src_qp"]] = line
-        elif kind == "disconnect":
-            self._holding.pop((event["src"], event["src_qp"]), None)
-        elif kind in ("fault", "dark"):
-            self._holding["outage", event["outage"]] = line
-        elif kind == "repair":
-            self._holding.pop(("outage", event["outage"]), None)
+        if isinstance(event, Start | Topology | FidelityChanged):
+            self._holding[event.name,] = line
+        elif isinstance(event, Rewire):
+            self._rewired |= zip(event.wires, event.links, strict=True)
+            every = Rewire(event.time_ps, list(self._rewired), list(self._rewired.values()))
+            self._holding[event.name,] = json_line(every)
+        elif isinstance(event, Connect):
+            self._holding[event.src, event.src_qp] = line
+        elif isinstance(event, Disconnect):
+            self._holding.pop((event.src, event.src_qp), None)
+        elif isinstance(event, OutageStart):
+            self._holding["outage", event.outage] = line
+        elif isinstance(event, Repair):
+            self._holding.pop(("outage", event.outage), None)
 
     def _rotate(self) -> None:
         self._file.close()
-        self._path.replace(self._path.with_name(OLDER_FILE_NAME))
+        self._path.replace(self._path.with_name(OLDER_EVENTS))
         self._file = self._path.open("w", encoding="utf-8")
         self._file.writelines(self._holding.values())
         self._written = 0

@@ -1,9 +1,12 @@
-"""A lab's answers as lines of text."""
+"""Formats a live lab's answers as lines of text."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from octoplane.lab.live.client import Message
+from octoplane.records.events import Cleared, Diagnosis, Fault
+from octoplane.records.result import DiagnosisResult
+from octoplane.records.status import EvReport, QpStatus, StandingFault, Status, Totals
 from octoplane.scenario.quantities import format_bytes
 from octoplane.views.report.headlines import outcome_text
 
@@ -17,73 +20,72 @@ def _count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
-def verdict(status: Message) -> str:
-    verified = (
-        f"{format_bytes(status['bytes_verified'])} verified in {_count(status['rounds'], 'round')}"
-    )
-    if status["ok"]:
+def verdict(status: Totals) -> str:
+    verified = f"{format_bytes(status.bytes_verified)} verified in {_count(status.rounds, 'round')}"
+    if status.ok:
         return f"{verified}, no transfer failed"
-    return f"{verified}, {status['flows_failed']:,} FAILED (the last was {status['last_error']})"
+    return f"{verified}, {status.flows_failed:,} FAILED (the last was {status.last_error})"
 
 
-def fault_text(fault: Message) -> str:
-    share = f" ({100 * fault['loss']:g}%)" if fault["kind"] == "loss" else ""
-    return f"{fault['kind']} {fault['target']}{share}"
+def fault_text(fault: Fault | StandingFault) -> str:
+    share = f" ({100 * fault.loss:g}%)" if fault.kind == "loss" else ""
+    return f"{fault.kind} {fault.target}{share}"
 
 
-def diagnosis_text(found: Message) -> str:
-    link = found.get("link")
-    place = found.get("switch") or (link if isinstance(link, str) else " - ".join(link or ()))
-    if found.get("cleared_us") is not None or "loss" not in found:
+def diagnosis_text(found: Diagnosis | Cleared | DiagnosisResult) -> str:
+    place = found.switch or " - ".join(found.link or ())
+    if isinstance(found, Cleared) or (
+        isinstance(found, DiagnosisResult) and found.cleared_us is not None
+    ):
         return f"{place} answers again"
-    return f"{place} loses {100 * found['loss']:.3g}% of probes"
+    return f"{place} loses {100 * found.loss:.3g}% of probes"
 
 
-def status_lines(status: Message) -> Iterator[str]:
-    links, counters = status["links"], status["counters"]
+def status_lines(status: Status) -> Iterator[str]:
+    links, counters = status.links, status.counters
     yield (
-        f"Lab {status['name']}: {status['scenario']} on {status['backend']}, "
-        f"slowdown {status['slowdown']:,}, at {status['t_us']:,.1f} µs"
+        f"Lab {status.name}: {status.scenario} on {status.backend}, "
+        f"slowdown {status.slowdown:,}, at {status.t_us:,.1f} µs"
     )
     yield f"Traffic:   {verdict(status)}"
     yield (
         f"Packets:   {counters['data_packets']:,} sent, {counters['retransmits']:,} retransmitted, "
         f"{counters['trimmed']:,} trimmed, {counters['ecn_marked']:,} marked"
     )
-    yield f"Links:     {sum(link['up'] for link in links):,} of {len(links):,} up"
-    for fault in status["faults"]:
-        label = f"Fault {fault['outage']}:"
-        since = f"since {fault['at_us']:,.1f} µs"
+    yield f"Links:     {sum(link.up for link in links):,} of {len(links):,} up"
+    for fault in status.faults:
+        label = f"Fault {fault.outage}:"
+        since = f"since {fault.at_us:,.1f} µs"
         yield f"{label:10} {fault_text(fault)}, {since}: {outcome_text(fault)}"
-    for found in status["diagnosis"][-_MAX_DIAGNOSES:]:
+    for found in status.diagnosis[-_MAX_DIAGNOSES:]:
         yield f"Diagnosis: {diagnosis_text(found)}"
-    if not status["fidelity"]["ok"]:
-        advice = status["fidelity"]["suggested_slowdown"]
+    if not status.fidelity.ok:
+        advice = status.fidelity.suggested_slowdown
         yield f"Fidelity:  this machine fell behind the clock; try --slowdown {advice}"
-    yield f"Page:      {status['url']}"
+    yield f"Page:      {status.url}"
 
 
-def ev_cells(qp: Message, planes: int) -> list[str]:
-    """A QP's marks for each plane, in order of path."""
+def ev_cells(qp: QpStatus, planes: int) -> list[str]:
+    """Returns a QP's marks for each plane, in order of path."""
     cells = [""] * planes
-    for ev in qp["evs"]:
-        cells[ev["plane"]] += EV_MARKS[ev["state"]]
+    for ev in qp.evs:
+        cells[ev.plane] += EV_MARKS[ev.state]
     return cells
 
 
-def ev_lines(found: Message) -> Iterator[str]:
-    if not found["qps"]:
+def ev_lines(found: EvReport) -> Iterator[str]:
+    if not found.qps:
         yield "No QP sends between these NICs."
         return
-    for qp in found["qps"]:
-        counts = Counter(ev["state"] for ev in qp["evs"])
+    for qp in found.qps:
+        counts = Counter(ev.state for ev in qp.evs)
         summary = ", ".join(f"{counts[state]} {state}" for state in EV_MARKS if counts[state])
-        yield f"{qp['src']} > {qp['dst']}, QP {qp['qp']}: {summary}"
-        for plane, marks in enumerate(ev_cells(qp, found["planes"])):
+        yield f"{qp.src} > {qp.dst}, QP {qp.qp}: {summary}"
+        for plane, marks in enumerate(ev_cells(qp, found.planes)):
             out = [
-                f"{plane}/{ev['path']}"
-                for ev in qp["evs"]
-                if ev["plane"] == plane and ev["state"] in ("ASSUMED_BAD", "DENIED")
+                f"{plane}/{ev.path}"
+                for ev in qp.evs
+                if ev.plane == plane and ev.state in ("ASSUMED_BAD", "DENIED")
             ]
             yield f"  plane {plane:<2} {marks}  {' '.join(out)}".rstrip()
     yield EV_LEGEND

@@ -68,9 +68,9 @@ def _ingress_loss(fabric: dict[str, Any], rate: str) -> dict[str, Any]:
 def _bus_gbps(
     outcomes: Outcomes, loss: str, transports: tuple[str, ...] = _TRANSPORTS
 ) -> list[float]:
-    """For each transport. A collective that failed moved nothing of use."""
+    """Returns each transport's bus bandwidth, which is 0 if its collective failed."""
     results = (outcomes[f"{transport}, {loss} loss"].result for transport in transports)
-    return [result["collectives"][0]["busbw_gbps"] or 0 for result in results]
+    return [row.busbw_gbps or 0 for result in results for row in result.collectives or ()]
 
 
 def _side_by_side(rates: list[float]) -> str:
@@ -164,7 +164,7 @@ def _victim_gbps(outcome: Outcome) -> tuple[float, float]:
 
 def _incast(outcomes: Outcomes) -> list[Row]:
     mrc, one, eight, pfc = map(_victim_gbps, outcomes.values())
-    rates = [flow["goodput_gbps"] for flow in outcomes[_MRC].result["flows"][:-1]]
+    rates = [flow.goodput_gbps for flow in outcomes[_MRC].result.flows[:-1]]
     fairness = sum(rates) ** 2 / len(rates) / sum(rate**2 for rate in rates)
     return [
         Row(

@@ -55,8 +55,12 @@ def plot_timelines(
         for name, nic in receivers.items():
             series = outcome.series(nic, 20 if outcome.times_us[-1] < 2000 else 100)
             axes.plot(list(series), list(series.values()), label=name, linewidth=1.4)
-        for key, colour in (("at_us", "tab:red"), ("repaired_us", "tab:green")):
-            for time_us in {fault[key] for fault in outcome.result["faults"]} - {None}:
+        began = {fault.at_us for fault in outcome.result.faults}
+        ended = {
+            fault.repaired_us for fault in outcome.result.faults if fault.repaired_us is not None
+        }
+        for times_us, colour in ((began, "tab:red"), (ended, "tab:green")):
+            for time_us in times_us:
                 axes.axvline(time_us, color=colour, linewidth=0.7, linestyle=":")
         axes.set(title=label, xlabel="µs")
         axes.grid(axis="y", alpha=0.3)

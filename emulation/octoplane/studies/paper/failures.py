@@ -97,13 +97,13 @@ def _reboot(outcomes: Outcomes) -> list[Row]:
     (outcome,) = outcomes.values()
     before, rebooting = outcome.goodput_gbps(50, 150), outcome.goodput_gbps(350, 550)
     dip = _lowest(outcome, 150, 350, None)
-    hit = len({(loss["dst"], loss["dst_qp"]) for loss in outcome.losses})
-    late = sum(loss["t_us"] >= 350 for loss in outcome.losses)
+    hit = len({(loss.dst, loss.dst_qp) for loss in outcome.losses})
+    late = sum(loss.t_us >= 350 for loss in outcome.losses)
     return [
         Row(
             "A T1 stops silently, and is rebooted",
             "A quarter of QPs affected, 580,000 drops, a dip at first; the reboot is harmless",
-            f"{hit} of {len(outcome.result['flows'])} QPs affected, {len(outcome.losses)} drops, a "
+            f"{hit} of {len(outcome.result.flows)} QPs affected, {len(outcome.losses)} drops, a "
             f"dip to {dip / before:.0%}; in the reboot {rebooting / before:.0%} and {late} drops",
             "the reboot costs under 2% and drops nothing",
             rebooting >= 0.98 * before and not late,
@@ -116,7 +116,7 @@ def _reboot(outcomes: Outcomes) -> list[Row]:
 def _lossy_path(outcomes: Outcomes) -> list[Row]:
     (outcome,) = outcomes.values()
     before, after = _before(outcome), _rate(outcome, _FAULT_US, 650)
-    retired = outcome.result["counters"]["evs_retired"]
+    retired = outcome.result.counters.evs_retired
     return [
         Row(
             "20% loss on one of 16 paths",
@@ -140,7 +140,7 @@ def _ecn_move(outcomes: Outcomes) -> list[Row]:
             "A second flow is forced onto the first's EV",
             "ECN moves the first; both stay near peak",
             f"{alone:.0f} Gb/s alone, then {first:.0f} and {second:.0f}; "
-            f"{outcome.result['counters']['ecn_marked']} packets marked",
+            f"{outcome.result.counters.ecn_marked} packets marked",
             "both within 10% of the rate alone",
             near(first, alone) and near(second, alone),
             "Ours has one plane, and an EV policy that keeps each flow on one EV. A flow that "
@@ -151,15 +151,15 @@ def _ecn_move(outcomes: Outcomes) -> list[Row]:
 
 def _start_up(outcomes: Outcomes) -> list[Row]:
     (outcome,) = outcomes.values()
-    each = Counter((loss["dst"], loss["dst_qp"]) for loss in outcome.losses)
-    mean = len(outcome.losses) / len(outcome.result["flows"])
-    last_us = max((loss["t_us"] for loss in outcome.losses), default=0)
+    each = Counter((loss.dst, loss.dst_qp) for loss in outcome.losses)
+    mean = len(outcome.losses) / len(outcome.result.flows)
+    last_us = max((loss.t_us for loss in outcome.losses), default=0)
     return [
         Row(
             "Start-up with unknown bad links",
             "Under 5 losses per QP in the first minute, then almost none",
             f"{mean:.1f} losses per QP (most: {max(each.values(), default=0)}), the last at "
-            f"{last_us:.0f} µs of {outcome.result['finish_us']:.0f}",
+            f"{last_us:.0f} µs of {outcome.result.finish_us:.0f}",
             "under 5 per QP",
             mean < 5,
             "The share of bad links is our choice, and gives each QP two dead paths of 64. Our QPs "
@@ -171,9 +171,10 @@ def _start_up(outcomes: Outcomes) -> list[Row]:
 def _plot_start_up(figure: "Figure", outcomes: Outcomes) -> None:
     (outcome,) = outcomes.values()
     left, right = figure.subplots(1, 2)
-    times_us = [0, *sorted(loss["t_us"] for loss in outcome.losses), outcome.result["finish_us"]]
+    finish_us = outcome.result.finish_us or outcome.times_us[-1]
+    times_us = [0, *sorted(loss.t_us for loss in outcome.losses), finish_us]
     counts = [*range(len(outcome.losses) + 1), len(outcome.losses)]
-    left.step(times_us, [count / len(outcome.result["flows"]) for count in counts], where="post")
+    left.step(times_us, [count / len(outcome.result.flows) for count in counts], where="post")
     left.set(xlabel="µs", ylabel="losses per QP so far")
     series = outcome.series()
     right.plot(list(series), list(series.values()))

@@ -14,8 +14,8 @@ _PUBLISHED_GBPS = (770, 770)
 
 
 def _latencies_us(outcomes: Outcomes) -> list[float]:
-    flows = outcomes["latency"].result["flows"]
-    return [(flow["finish_us"] - flow["start_us"]) / 2 for flow in flows]
+    flows = outcomes["latency"].result.flows
+    return [(flow.finish_us - flow.start_us) / 2 for flow in flows if flow.finish_us is not None]
 
 
 def _bandwidths_gbps(outcomes: Outcomes) -> list[float]:

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from octoplane.folders import folder
 from octoplane.folders.claim import Claim, make_room
-from octoplane.folders.manifest import recording
 from octoplane.folders.recognition import trial_file_name
 from octoplane.folders.run_folder import Copies
+from octoplane.records.codec import Json
+from octoplane.records.files import REPORT
+from octoplane.records.manifest import recording
+from octoplane.records.writing import write_whole
 from octoplane.scenario.bundle import Bundle
 from octoplane.studies.paper.experiment import Experiment, Outcomes, Row
 from octoplane.views.plots.figure import new_figure, render_figure
@@ -34,43 +36,53 @@ def open_page(directory: Path, experiments: Sequence[Experiment]) -> Iterator["P
     }
     copies = Copies.for_folder(directory, bundle.copies)
     plots = [f"{experiment.name}.png" for experiment in experiments]
-    names = [DATA, TABLE, folder.REPORT, *plots, *scenarios, *copies.missing]
+    names = [DATA, TABLE, REPORT, *plots, *scenarios, *copies.missing]
     make_room(directory, Claim("paper", names, copies.present))
     with recording(directory, "paper", names):
         copies.write(directory)
         yield Page(directory)
 
 
+class _Section(NamedTuple):
+    """One experiment on the page. `png` is in base 64, and `scenarios` are by trial."""
+
+    experiment: Experiment
+    rows: list[Row]
+    png: str
+    scenarios: dict[str, str]
+    failed: list[str]
+
+
 class Page:
-    """It is rewritten after each experiment, so an interrupted suite keeps what it has."""
+    """The suite's files. Each experiment rewrites them, so an interrupted suite keeps its work."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._sections: list[dict[str, Any]] = []
-        self._data: dict[str, Any] = {}
+        self._sections: list[_Section] = []
+        self._data: Json = {}
 
     def add(self, experiment: Experiment, outcomes: Outcomes) -> list[Row]:
         directory, rows = self._directory, experiment.rows(outcomes)
         figure = new_figure(10, 3.4)
         experiment.plot(figure, outcomes)
         png = render_figure(figure, "png")
-        folder.write_whole(directory / f"{experiment.name}.png", png)
+        write_whole(directory / f"{experiment.name}.png", png)
         self._sections.append(
-            {
-                "experiment": experiment,
-                "rows": rows,
-                "png": base64.b64encode(png).decode(),
-                "scenarios": {label: self._scenario(experiment, label) for label in outcomes},
-                "failed": [label for label, each in outcomes.items() if not each.result["ok"]],
-            }
+            _Section(
+                experiment=experiment,
+                rows=rows,
+                png=base64.b64encode(png).decode(),
+                scenarios={label: self._scenario(experiment, label) for label in outcomes},
+                failed=[label for label, each in outcomes.items() if not each.result.ok],
+            )
         )
         self._data[experiment.name] = {
             "rows": [asdict(row) for row in rows],
-            "trials": {label: outcome.result for label, outcome in outcomes.items()},
+            "trials": {label: outcome.result.to_json() for label, outcome in outcomes.items()},
         }
-        folder.write_whole(directory / DATA, json.dumps({"version": 1, "experiments": self._data}))
-        folder.write_whole(directory / TABLE, self._markdown())
-        folder.write_whole(directory / folder.REPORT, self._html())
+        write_whole(directory / DATA, json.dumps({"version": 1, "experiments": self._data}))
+        write_whole(directory / TABLE, self._markdown())
+        write_whole(directory / REPORT, self._html())
         return rows
 
     def _scenario(self, experiment: Experiment, label: str) -> str:
@@ -79,7 +91,7 @@ class Page:
         if not trial.changes:
             return f"paper/{trial.scenario}"
         name = trial_file_name(experiment.name, label)
-        folder.write_whole(self._directory / name, Bundle().text(trial.document()))
+        write_whole(self._directory / name, Bundle().text(trial.document()))
         return name
 
     def _markdown(self) -> str:
@@ -88,10 +100,10 @@ class Page:
             f"| {row.subject} | {row.published} | {row.ours} "
             f"| **{row.verdict}** (test: {row.criterion}). {row.why} |"
             for section in self._sections
-            for row in section["rows"]
+            for row in section.rows
         ]
         return "\n".join(lines) + "\n"
 
     def _html(self) -> str:
-        rows = [row for section in self._sections for row in section["rows"]]
+        rows = [row for section in self._sections for row in section.rows]
         return fill("page.html", "octoplane.studies.paper", sections=self._sections, rows=rows)

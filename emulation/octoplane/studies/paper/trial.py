@@ -10,9 +10,9 @@ import yaml
 from octoctl.model.units import US, microseconds
 from octoplane.lab.run import RunOptions, run_plan
 from octoplane.nic.counters import from_numbers
-from octoplane.records.event_log import Event
+from octoplane.records.events import Event, Lost
+from octoplane.records.result import Result
 from octoplane.runtime import nic_calls
-from octoplane.runtime.result import Result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
 from octoplane.scenario.catalogue import BUNDLED
@@ -24,7 +24,7 @@ SAMPLE_US = 10
 
 @dataclass(frozen=True)
 class Trial:
-    """`changes` replaces top-level keys of the bundled scenario `paper/<scenario>`."""
+    """A run of the bundled scenario `paper/<scenario>`. `changes` replaces top-level keys."""
 
     scenario: str
     changes: Mapping[str, Any] = field(default_factory=dict)
@@ -40,16 +40,15 @@ class Trial:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`placed_bytes[k][n]` is the payload that NIC n had received at `times_us[k]`."""
+    """A trial's result. `placed_bytes[k][n]` is what NIC n had received at `times_us[k]`."""
 
     result: Result
     times_us: list[float]
     placed_bytes: list[list[int]]
-    # The `lost` events: data packets that a fault killed.
-    losses: list[Event]
+    losses: list[Lost]
 
     def goodput_gbps(self, from_us: float, to_us: float, nic: int | None = None) -> float:
-        """Into one NIC, or into all together."""
+        """Returns the goodput into one NIC, or into all together."""
         placed = [sum(each) if nic is None else each[nic] for each in self.placed_bytes]
         before, after = np.interp([from_us, to_us], self.times_us, placed)
         return float(after - before) * 8 / (to_us - from_us) / 1000
@@ -61,15 +60,15 @@ class Outcome:
 
     @property
     def first_finish_us(self) -> float:
-        """Until then, every flow was running."""
-        return float(min(flow["finish_us"] or self.times_us[-1] for flow in self.result["flows"]))
+        """The time until which every flow was running."""
+        return float(min(flow.finish_us or self.times_us[-1] for flow in self.result.flows))
 
 
 class _Meter(Service):
     def __init__(self) -> None:
         self.times_us: list[float] = []
         self.placed_bytes: list[list[int]] = []
-        self.losses: list[Event] = []
+        self.losses: list[Lost] = []
 
     def prepare(self, runtime: Runtime) -> None:
         def sample() -> None:
@@ -80,7 +79,7 @@ class _Meter(Service):
             runtime.at(runtime.now_ps + SAMPLE_US * US, sample)
 
         def listen(event: Event) -> None:
-            if event["event"] == "lost":
+            if isinstance(event, Lost):
                 self.losses.append(event)
 
         runtime.at(0, sample)

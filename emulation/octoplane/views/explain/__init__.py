@@ -1,5 +1,5 @@
-"""One packet's story, from a finished run's folder.
+"""Explains what happened to one packet, from a finished run's folder.
 
-The event log knows the decisions: faults, losses, resends and EV changes. The capture knows
-the hops, marks and trims. A `virtual` run that has no capture is replayed to get one.
+The event log has the decisions: faults, losses, resends and EV changes. The capture has the
+hops, marks and trims. If a `virtual` run has no capture, the caller may replay it to get one.
 """

@@ -1,4 +1,4 @@
-"""Chooses the flow and the best source of evidence, and tells the story."""
+"""Implements `explain`: picks a flow, then traces one packet from the capture or the log."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -7,17 +7,25 @@ from functools import partial
 from pathlib import Path
 
 from octoctl.model.errors import InputError
-from octoplane.folders import folder
+from octoplane.records.events import Lost, Retransmit
+from octoplane.records.files import CAPTURE
 from octoplane.views.explain.frame import HeaderNotCaptured
 from octoplane.views.explain.history import Flow, History, listed
 from octoplane.views.explain.packet_trace import PacketTraces, follow
-from octoplane.views.explain.pcapng import read_capture
-from octoplane.views.explain.replay import CannotReplay, replay
+from octoplane.views.explain.pcapng import Sighting, read_capture
 from octoplane.views.explain.timeline import Line, Timeline
 
 _MAX_FLOWS = 20
 _MAX_PSNS = 6
 _CUT_SHORT = "The capture is cut short, so later packets and hops are missing from it."
+
+
+# Runs a folder's scenario again with a seed, and yields the frames of its capture.
+Replay = Callable[[Path, int], Iterator[Sighting]]
+
+
+class CannotReplay(Exception):
+    """A run cannot be replayed. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +35,18 @@ class Explanation:
     remarks: list[str]
 
 
-def explain(
-    directory: Path, psn: int, wanted: str | None, on_replay: Callable[[], None] = lambda: None
-) -> Explanation:
-    """Of several flows, it takes the first in which the packet was lost or resent."""
+def explain(directory: Path, psn: int, wanted: str | None, replay: Replay) -> Explanation:
+    """Explains one packet. Of several flows, it takes the first that lost or resent it."""
     history = History(directory)
     flows = history.matching(wanted)
     flows.sort(key=lambda flow: psn not in history.mishaps.get(flow, ()))
     remarks: list[str] = []
-    found = _trips(directory, history, flows, psn, on_replay, remarks)
+    found = _traces(directory, history, flows, psn, replay, remarks)
     if found:
-        highest = [trips.highest_psn for trips in found.values() if trips.highest_psn is not None]
-        if not any(trips.copies for trips in found.values()):
+        highest = [
+            traces.highest_psn for traces in found.values() if traces.highest_psn is not None
+        ]
+        if not any(traces.copies for traces in found.values()):
             known = f"the highest is {max(highest)}" if highest else "no data was sent that way"
             missing = f"no packet of {listed(flows)} has PSN {psn}: {known}"
             raise InputError(". ".join([missing, *remarks]))
@@ -57,7 +65,7 @@ def explain(
 
 
 def overview(directory: Path, wanted: str | None) -> Iterator[str]:
-    """The packets that have most to tell."""
+    """Yields lines that list the packets that were lost or resent, by flow and by cause."""
     history = History(directory)
     flows = [flow for flow in history.matching(wanted) if flow in history.mishaps]
     if not flows:
@@ -67,10 +75,10 @@ def overview(directory: Path, wanted: str | None) -> Iterator[str]:
         counts: Counter[str] = Counter()
         examples: dict[str, list[int]] = {}
         for psn, events in history.mishaps[flow].items():
-            outage = history.outages.get(events[0].get("outage", -1))
-            what = f"resent ({events[0].get('cause')})"
-            if outage:
-                what = f"lost to {outage['kind']} {outage['target']}"
+            first = events[0]
+            what = f"resent ({first.cause if isinstance(first, Retransmit) else None})"
+            if isinstance(first, Lost) and (outage := history.outages.get(first.outage)):
+                what = f"lost to {outage.kind} {outage.target}"
             counts[what] += 1
             examples.setdefault(what, []).append(psn)
         for what, count in counts.items():
@@ -80,16 +88,16 @@ def overview(directory: Path, wanted: str | None) -> Iterator[str]:
         yield f"Also: {listed(flows[_MAX_FLOWS:])}"
 
 
-def _trips(
+def _traces(
     directory: Path,
     history: History,
     flows: list[Flow],
     psn: int,
-    on_replay: Callable[[], None],
+    replay: Replay,
     remarks: list[str],
 ) -> dict[Flow, PacketTraces]:
-    """From the capture or else a replay. With neither, it is empty, and `remarks` says why."""
-    path, lack = directory / folder.CAPTURE, "the run has no capture"
+    """Traces the packet in the capture, or else in a replay. With neither, `remarks` says why."""
+    path, lack = directory / CAPTURE, "the run has no capture"
     if path.exists():
         try:
             with path.open("rb") as file:
@@ -102,7 +110,6 @@ def _trips(
     try:
         if history.backend != "virtual":
             raise CannotReplay("only a run on the virtual back end can be replayed")
-        on_replay()
         return follow(replay(directory, history.seed), flows, psn)
     except CannotReplay as reason:
         remarks.append(

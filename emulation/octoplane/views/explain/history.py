@@ -1,4 +1,4 @@
-"""What the event log knows, arranged by flow."""
+"""Reads a run's event log, and arranges it by flow."""
 
 import re
 from collections import defaultdict
@@ -7,8 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from octoctl.model.errors import InputError
-from octoplane.records import event_log
-from octoplane.records.event_log import Event
+from octoplane.records.event_log import bad_event, read_events
+from octoplane.records.events import (
+    Connect,
+    Event,
+    Lost,
+    NicEvent,
+    OutageStart,
+    PortStatus,
+    QpEvent,
+    Retransmit,
+    Start,
+)
+from octoplane.records.files import EVENTS
 from octoplane.transports.roce.lane import LANE_SHIFT
 
 _FLOW = re.compile(r"(?:nic)?(\d+)\s*(?:->|[:>,→-])\s*(?:nic)?(\d+)(?::(\d+))?", re.IGNORECASE)
@@ -25,7 +36,7 @@ class Flow(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As `--flow` takes it."""
+        """The flow as `--flow` takes it."""
         return f"{self.src}:{self.dst}:{self.src_qp}"
 
 
@@ -35,30 +46,31 @@ def listed(flows: list[Flow]) -> str:
 
 
 class History:
+    """The flows and outages of the run in a folder, and what befell each flow's packets."""
+
     def __init__(self, directory: Path) -> None:
-        if not (directory / event_log.FILE_NAME).is_file():
-            raise InputError(f"{directory} is not a run's folder: it has no {event_log.FILE_NAME}")
+        if not (directory / EVENTS).is_file():
+            raise InputError(f"{directory} is not a run's folder: it has no {EVENTS}")
         self.backend: str | None = None
         self.seed = 0
         self.flows: list[Flow] = []
-        self.outages: dict[int, Event] = {}
+        self.outages: dict[int, OutageStart] = {}
         # Losses and retransmissions, by flow and then by PSN.
-        self.mishaps: defaultdict[Flow, dict[int, list[Event]]] = defaultdict(dict)
-        self._by_nic: defaultdict[str, list[Event]] = defaultdict(list)
+        self.mishaps: defaultdict[Flow, dict[int, list[Lost | Retransmit]]] = defaultdict(dict)
+        self._by_nic: defaultdict[str, list[NicEvent]] = defaultdict(list)
         self._senders: dict[tuple[str, int], Flow] = {}
-        for position, event in enumerate(event_log.read_events(directory), start=1):
+        for position, event in enumerate(read_events(directory), start=1):
             try:
                 self._add(event)
             except (KeyError, TypeError, ValueError):
-                path = directory / event_log.FILE_NAME
-                raise InputError(f"{path}: event {position} is not one that a run writes") from None
+                raise bad_event(directory, position) from None
         if self.backend is None and not self.flows:
-            raise InputError(f"{directory / event_log.FILE_NAME} is empty, or is not a run's log")
+            raise InputError(f"{directory / EVENTS} is empty, or is not a run's log")
         if not self.flows:
             raise InputError(f"the run in {directory} connected no QPs")
 
     def matching(self, wanted: str | None) -> list[Flow]:
-        """`wanted` is SRC:DST or SRC:DST:QP, a position among the flows, or None for all."""
+        """Returns the flows that `wanted` names: SRC:DST[:QP], a position, or None for all."""
         if wanted is None:
             return self.flows + [flow for flow in self.mishaps if flow not in self.flows]
         found = []
@@ -76,39 +88,38 @@ class History:
             raise InputError(f"no flow {wanted}: as SRC:DST:QP, this run has {listed(self.flows)}")
         return found
 
-    def at_sender(self, flow: Flow) -> list[Event]:
-        """The events of the sending QP, and those of its NIC that concern it."""
+    def at_sender(self, flow: Flow) -> list[NicEvent]:
+        """Returns the events of the sending QP, and those of its NIC that concern it."""
         return [
             event
             for event in self._by_nic[flow.src]
-            if event.get("qp", flow.src_qp) == flow.src_qp
-            and event.get("peer", flow.dst) == flow.dst
+            if (not isinstance(event, QpEvent) or event.qp == flow.src_qp)
+            and (not isinstance(event, PortStatus) or event.peer == flow.dst)
         ]
 
     def _add(self, event: Event) -> None:
-        name, event["t_us"] = event["event"], float(event["t_us"])
-        if name == "start":
-            self.backend, self.seed = event["backend"], int(event["seed"])
-        elif name == "connect":
-            flow = Flow(event["src"], event["dst"], event["src_qp"], event["dst_qp"])
+        if isinstance(event, Start):
+            self.backend, self.seed = event.backend, int(event.seed)
+        elif isinstance(event, Connect):
+            flow = Flow(event.src, event.dst, event.src_qp, event.dst_qp)
             self.flows.append(flow)
             self._senders[flow.src, flow.src_qp] = flow
             self._senders[flow.dst, flow.dst_qp] = Flow(flow.dst, flow.src, *flow[:1:-1])
-        elif name in ("fault", "dark"):
-            self.outages[event["outage"]] = event
-        elif name == "lost":
-            back = self._sent_by(event["dst"], event["dst_qp"])
+        elif isinstance(event, OutageStart):
+            self.outages[event.outage] = event
+        elif isinstance(event, Lost):
+            back = self._sent_by(event.dst, event.dst_qp)
             self._add_mishap(self._sent_by(back.dst, back.dst_qp), event)
-        elif name == "retransmit":
-            self._add_mishap(self._senders[event["nic"], event["qp"]], event)
-        elif "nic" in event:
-            self._by_nic[event["nic"]].append(event)
+        elif isinstance(event, Retransmit):
+            self._add_mishap(self._senders[event.nic, event.qp], event)
+        elif isinstance(event, NicEvent):
+            self._by_nic[event.nic].append(event)
 
     def _sent_by(self, nic: str, qp: int) -> Flow:
-        """A RoCE connection is logged once, and may have further QPs on the wire."""
+        """Returns a QP's flow. A RoCE connection is logged once, but may have several QPs."""
         lane = 0 if (nic, qp) in self._senders else qp >> LANE_SHIFT << LANE_SHIFT
         flow = self._senders[nic, qp - lane]
         return flow._replace(src_qp=qp, dst_qp=flow.dst_qp + lane)
 
-    def _add_mishap(self, flow: Flow, event: Event) -> None:
-        self.mishaps[flow].setdefault(event["psn"], []).append(event)
+    def _add_mishap(self, flow: Flow, event: Lost | Retransmit) -> None:
+        self.mishaps[flow].setdefault(event.psn, []).append(event)

@@ -1,72 +1,78 @@
-"""What a reader must learn before any figure: failures, warnings, and each fault's outcome."""
+"""The sentences that open a report: failures, warnings, and each fault's outcome."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
-Row = dict[str, Any]
+from octoplane.records.events import OutcomeChanged
+from octoplane.records.result import FaultResult, FlowResult, Result
+from octoplane.records.status import StandingFault
 
-# How the errors of flows begin that failed for another's sake.
+# A flow's error starts with one of these if it failed only because another flow did.
 _KNOCK_ON = ("abandoned", "never started")
 
 
-def outcome_text(fault: Row) -> str:
-    """A fault's outcome with its time. For a result that has no `outcome`, none is guessed."""
-    if "outcome" not in fault:
-        last_us = fault["bypassed_after_us"]
+def outcome_text(fault: FaultResult | OutcomeChanged | StandingFault) -> str:
+    """Returns a fault's outcome with its time. For an old result without one, none is guessed."""
+    if fault.outcome is None:
+        last_us = fault.bypassed_after_us
         return "-" if last_us is None else f"last met at +{last_us:,.1f} µs"
-    outcome: str = fault["outcome"]
-    if outcome == "stalled" and fault["stalled_for_us"] is not None:
-        return f"stalled for {fault['stalled_for_us']:,.1f} µs"
-    if outcome == "bypassed" and fault["bypassed_after_us"] is not None:
-        return f"bypassed in {fault['bypassed_after_us']:,.1f} µs"
+    outcome = fault.outcome
+    if outcome == "stalled" and fault.stalled_for_us is not None:
+        return f"stalled for {fault.stalled_for_us:,.1f} µs"
+    if outcome == "bypassed" and fault.bypassed_after_us is not None:
+        return f"bypassed in {fault.bypassed_after_us:,.1f} µs"
     return outcome
 
 
-def failed_flows(result: Row) -> list[Row]:
-    """Those that failed by themselves come first. Each has an `error`."""
-    failed = [{"error": "not verified", **flow} for flow in result["flows"] if not flow["verified"]]
-    return sorted(failed, key=lambda flow: flow["error"].startswith(_KNOCK_ON))
+def failed_flows(result: Result) -> list[FlowResult]:
+    """Returns the failed flows, each with an `error`. Those that failed by themselves are first."""
+    failed = [
+        replace(flow, error=flow.error or "not verified")
+        for flow in result.flows
+        if not flow.verified
+    ]
+    return sorted(failed, key=lambda flow: str(flow.error).startswith(_KNOCK_ON))
 
 
-def failures(result: Row, most_flows: int) -> list[str]:
-    """The jobs that failed, the flows that did, and the faults that were to blame."""
+def failures(result: Result, max_flows: int) -> list[str]:
+    """Returns a line for each failed job, and for the first few failed flows."""
     failed = failed_flows(result)
-    lines = [f"{flow['src']} → {flow['dst']}: {flow['error']}" for flow in failed[:most_flows]]
-    if len(failed) > most_flows:
-        lines.append(f"{len(failed) - most_flows:,} more of the {len(result['flows']):,} flows")
+    lines = [f"{flow.src} → {flow.dst}: {flow.error}" for flow in failed[:max_flows]]
+    if len(failed) > max_flows:
+        lines.append(f"{len(failed) - max_flows:,} more of the {len(result.flows):,} flows")
     return [*_failed_jobs(result), *lines]
 
 
-def blame(result: Row) -> str | None:
-    faults = [fault for fault in result["faults"] if fault.get("outcome") == "failed"]
+def blame(result: Result) -> str | None:
+    faults = [fault for fault in result.faults if fault.outcome == "failed"]
     if not faults:
         return None
     more = f", and {len(faults) - 1:,} more" if len(faults) > 1 else ""
-    return "Caused by {kind} on {target} at {at_us:,.1f} µs".format_map(faults[0]) + f"{more}."
+    first = faults[0]
+    return f"Caused by {first.kind} on {first.target} at {first.at_us:,.1f} µs{more}."
 
 
-def warnings(result: Row) -> list[str]:
-    """The result's own sentences, after that on fidelity."""
-    fidelity, found = result["fidelity"], list(result.get("warnings", ()))
-    if not fidelity["ok"]:
+def warnings(result: Result) -> list[str]:
+    """Returns the result's warnings, led by one on fidelity if that was poor."""
+    fidelity, found = result.fidelity, list(result.warnings)
+    if not fidelity.ok:
         behind = (
-            f"this machine fell behind (by up to {fidelity['worst_late_us']} µs; "
-            f"{result['counters']['host_drops']} host drops), so do not trust the timings. "
-            f"Try --slowdown {fidelity['suggested_slowdown']}."
+            f"this machine fell behind (by up to {fidelity.worst_late_us} µs; "
+            f"{result.counters.host_drops} host drops), so do not trust the timings. "
+            f"Try --slowdown {fidelity.suggested_slowdown}."
         )
         found.insert(0, behind)
     return [f"Warning: {warning}" for warning in found]
 
 
-def _failed_jobs(result: Row) -> Iterator[str]:
-    def failed(key: str) -> list[Row]:
-        return [row for row in result.get(key, ()) if not row["verified"]]
-
-    for row in failed("training"):
-        of = f" of {row['planned_steps']:,}" if "planned_steps" in row else ""
-        job = f"training job ({row['model']}) on {row['gpus']:,} GPUs"
-        yield f"{job}, after {row['steps']:,}{of} steps"
-    for row in failed("collectives"):
-        yield f"{row['kind']} on {row['ranks']:,} ranks"
-    for row in failed("moe"):
-        yield f"mixture of experts on {row['ranks']:,} ranks"
+def _failed_jobs(result: Result) -> Iterator[str]:
+    for job in result.training or ():
+        if not job.verified:
+            of = "" if job.planned_steps is None else f" of {job.planned_steps:,}"
+            yield f"training job ({job.model}) on {job.gpus:,} GPUs, after {job.steps:,}{of} steps"
+    for collective in result.collectives or ():
+        if not collective.verified:
+            yield f"{collective.kind} on {collective.ranks:,} ranks"
+    for layer in result.moe or ():
+        if not layer.verified:
+            yield f"mixture of experts on {layer.ranks:,} ranks"

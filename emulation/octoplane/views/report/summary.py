@@ -1,13 +1,12 @@
-"""The short account of a run that the terminal shows."""
-
-from typing import Any
+"""Prints the summary of a run in the terminal."""
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from octoplane.records.result import Result
 from octoplane.views.report.headlines import blame, failed_flows, failures, warnings
-from octoplane.views.report.tables import FAILED, VERIFIED, sheets
+from octoplane.views.report.tables import FAILED, VERIFIED, result_tables
 
 _MAX_ROWS = 12
 _MAX_FAILED_FLOWS = 4
@@ -15,41 +14,40 @@ _STYLES = {VERIFIED: "green", FAILED: "red"}
 
 
 def table(*headings: str, left: int = 1) -> Table:
-    """The first `left` columns are words, and the rest numbers."""
+    """Returns an empty table whose first `left` columns hold words, and the rest numbers."""
     made = Table(box=None, header_style="bold", padding=(0, 1))
     for position, heading in enumerate(headings):
         made.add_column(heading, justify="left" if position < left else "right")
     return made
 
 
-def print_summary(console: Console, result: dict[str, Any]) -> None:
+def print_summary(console: Console, result: Result) -> None:
     if lines := failures(result, _MAX_FAILED_FLOWS):
         lines = [f"{FAILED} {line}" for line in lines]
         for line in filter(None, [*lines, blame(result)]):
             console.print(Text(line, "bold red"))
         console.print()
-    for sheet in sheets(result, _MAX_ROWS):
-        rows = table(*sheet.headings, left=sheet.left)
-        rows.caption = sheet.caption
-        for row in sheet.rows:
+    for each in result_tables(result, _MAX_ROWS):
+        rows = table(*each.headings, left=each.left)
+        rows.caption = each.caption
+        for row in each.rows:
             rows.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
         console.print(rows, "")
-    counters = result["counters"]
+    counters = result.counters
     console.print(
-        "{data_packets:,} data packets, {retransmits:,} sent again, {out_of_order:,} out of order, "
-        "{ecn_marked:,} ECN-marked, {trimmed:,} trimmed".format_map(counters)
+        f"{counters.data_packets:,} data packets, {counters.retransmits:,} sent again, "
+        f"{counters.out_of_order:,} out of order, {counters.ecn_marked:,} ECN-marked, "
+        f"{counters.trimmed:,} trimmed"
     )
     for warning in warnings(result):
         console.print(Text(warning, "yellow"))
     if failed := failed_flows(result):
-        console.print(
-            f"{len(failed):,} of {len(result['flows']):,} flows failed.", style="bold red"
-        )
+        console.print(f"{len(failed):,} of {len(result.flows):,} flows failed.", style="bold red")
     else:
-        trusted = ", fidelity ok" if result["fidelity"]["ok"] and result["slowdown"] else ""
-        finish_us = result["finish_us"] or 0
+        trusted = ", fidelity ok" if result.fidelity.ok and result.slowdown else ""
+        finish_us = result.finish_us or 0
         console.print(
             f"Every byte verified after {finish_us:,.1f} µs of fabric time "
-            f"({result['wall_s']:.1f} s here{trusted}).",
+            f"({result.wall_s:.1f} s here{trusted}).",
             style="bold green",
         )

@@ -1,13 +1,24 @@
-"""A result's tables, in words, for the terminal and the report alike."""
+"""Formats a result as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
+from octoplane.records.result import (
+    CollectiveResult,
+    DiagnosisResult,
+    FaultResult,
+    FlowResult,
+    MoeResult,
+    RailResult,
+    Result,
+    TrainingResult,
+)
 from octoplane.scenario.quantities import format_bytes
 from octoplane.views.report.headlines import outcome_text
 
-Row = dict[str, Any]
+T = TypeVar("T")
+_Verifiable = FlowResult | CollectiveResult | TrainingResult | MoeResult
 
 VERIFIED = "verified"
 FAILED = "FAILED"
@@ -15,7 +26,7 @@ FAILED = "FAILED"
 
 @dataclass(frozen=True)
 class ResultTable:
-    """The first `left` columns are words, and the rest numbers."""
+    """One table. Its first `left` columns hold words, and the rest numbers."""
 
     title: str
     headings: Sequence[str]
@@ -24,100 +35,120 @@ class ResultTable:
     caption: str | None
 
 
-def sheets(result: Row, most_rows: int) -> Iterator[ResultTable]:
-    for key, (title, left, cells) in _LAYOUTS.items():
-        found = result.get(key) or []
-        rows, which = [found] if isinstance(found, dict) else found, "first"
-        caption = None
-        if len(rows) > most_rows:
-            if key == "flows":
-                rows, which = sorted(rows, key=lambda flow: flow["goodput_gbps"]), "slowest"
-            caption = f"the {which} {most_rows} of {len(rows):,} {title.lower()}"
-        if shown := [cells(row) for row in rows[:most_rows]]:
-            yield ResultTable(
-                title, list(shown[0]), left, [[*row.values()] for row in shown], caption
-            )
+def result_tables(result: Result, max_rows: int) -> Iterator[ResultTable]:
+    """Yields a table for each part of the result that has rows."""
+
+    def table(
+        title: str,
+        left: int,
+        rows: Sequence[T] | None,
+        cells: Callable[[T], dict[str, str]],
+        which: str = "first",
+    ) -> Iterator[ResultTable]:
+        if rows:
+            shown, caption = [cells(row) for row in rows[:max_rows]], None
+            if len(rows) > max_rows:
+                caption = f"the {which} {max_rows} of {len(rows):,} {title.lower()}"
+            yield ResultTable(title, [*shown[0]], left, [[*row.values()] for row in shown], caption)
+
+    flows = result.flows
+    if len(flows) > max_rows:
+        flows = sorted(flows, key=lambda flow: flow.goodput_gbps)
+    yield from table("Flows", 1, flows, _flow, "slowest")
+    yield from table("Collectives", 1, result.collectives, _collective)
+    yield from table("Training jobs", 1, result.training, _training)
+    yield from table("Expert layers", 0, result.moe, _moe)
+    if result.rail:
+        yield from table("Payload by route", 0, [result.rail], _rail)
+    if result.optical:
+        yield from table("Circuits", 1, [result.optical], lambda row: {"Circuits": row.summary})
+    yield from table("Outages", 2, result.faults, _fault)
+    yield from table("Findings", 1, result.diagnosis, _finding)
 
 
-def _flow(flow: Row) -> dict[str, str]:
+def _flow(flow: FlowResult) -> dict[str, str]:
     return {
-        "Flow": f"{flow['src']} → {flow['dst']}",
-        "Size": format_bytes(flow["bytes"]),
-        "Finish": _time(flow["finish_us"]),
-        "Goodput": _rate(_figure(flow, "goodput_gbps")),
+        "Flow": f"{flow.src} → {flow.dst}",
+        "Size": format_bytes(flow.bytes),
+        "Finish": _time(flow.finish_us),
+        "Goodput": _rate(_figure(flow, flow.goodput_gbps)),
         "": _outcome(flow),
     }
 
 
-def _collective(row: Row) -> dict[str, str]:
+def _collective(row: CollectiveResult) -> dict[str, str]:
     return {
-        "Collective": row["kind"],
-        "Ranks": f"{row['ranks']:,}",
-        "Size": format_bytes(row["bytes"]),
-        "Time": _time(_figure(row, "time_us")),
-        "algbw": _rate(_figure(row, "algbw_gbps")),
-        "busbw": _rate(_figure(row, "busbw_gbps")),
+        "Collective": row.kind,
+        "Ranks": f"{row.ranks:,}",
+        "Size": format_bytes(row.bytes),
+        "Time": _time(_figure(row, row.time_us)),
+        "algbw": _rate(_figure(row, row.algbw_gbps)),
+        "busbw": _rate(_figure(row, row.busbw_gbps)),
         "": _outcome(row),
     }
 
 
-def _training(row: Row) -> dict[str, str]:
-    steps, planned = row["steps"], row.get("planned_steps", row["steps"])
+def _training(row: TrainingResult) -> dict[str, str]:
+    steps, planned = row.steps, row.planned_steps or row.steps
     return {
-        "Model": str(row["model"]),
-        "GPUs": f"{row['gpus']:,}",
+        "Model": row.model,
+        "GPUs": f"{row.gpus:,}",
         "Steps": f"{steps:,}" if steps == planned else f"{steps:,} of {planned:,}",
-        "Median step": _time(_figure(row, "median_us")),
-        "Worst step": _time(_figure(row, "worst_us")),
-        "GPU time lost": _time(row["gpu_time_lost_us"]),
+        "Median step": _time(_figure(row, row.median_us)),
+        "Worst step": _time(_figure(row, row.worst_us)),
+        "GPU time lost": _time(row.gpu_time_lost_us),
         "": _outcome(row),
     }
 
 
-def _moe(row: Row) -> dict[str, str]:
+def _moe(row: MoeResult) -> dict[str, str]:
     return {
-        "MoE ranks": f"{row['ranks']:,}",
-        "Rounds": f"{row['rounds']:,}",
-        "Imbalance": f"{row['imbalance']:.2f}",
-        "Worst dispatch": _time(max(_figure(row, "dispatch_us") or (), default=None)),
-        "Worst combine": _time(max(_figure(row, "combine_us") or (), default=None)),
+        "MoE ranks": f"{row.ranks:,}",
+        "Rounds": f"{row.rounds:,}",
+        "Imbalance": f"{row.imbalance:.2f}",
+        "Worst dispatch": _time(max(_figure(row, row.dispatch_us) or (), default=None)),
+        "Worst combine": _time(max(_figure(row, row.combine_us) or (), default=None)),
         "": _outcome(row),
     }
 
 
-def _rail(row: Row) -> dict[str, str]:
-    routes = ("nvlink", "rail_local", "cross_rail", "pxn", "spine")
-    titles = ("NVLink", "Rail-local", "Cross-rail", "By PXN", "On spines")
-    return {t: format_bytes(row[f"{route}_bytes"]) for route, t in zip(routes, titles, strict=True)}
-
-
-def _fault(fault: Row) -> dict[str, str]:
+def _rail(row: RailResult) -> dict[str, str]:
     return {
-        "Fault": fault["kind"],
-        "Where": fault["target"],
-        "At": _time(fault["at_us"]),
-        "Lost": str(fault["lost_packets"]) if fault["began"] else "too late",
+        "NVLink": format_bytes(row.nvlink_bytes),
+        "Rail-local": format_bytes(row.rail_local_bytes),
+        "Cross-rail": format_bytes(row.cross_rail_bytes),
+        "By PXN": format_bytes(row.pxn_bytes),
+        "On spines": format_bytes(row.spine_bytes),
+    }
+
+
+def _fault(fault: FaultResult) -> dict[str, str]:
+    return {
+        "Fault": fault.kind,
+        "Where": fault.target,
+        "At": _time(fault.at_us),
+        "Lost": str(fault.lost_packets) if fault.began else "too late",
         "Outcome": outcome_text(fault),
-        "Restored": _time(fault["restored_after_us"], "+"),
+        "Restored": _time(fault.restored_after_us, "+"),
     }
 
 
-def _finding(row: Row) -> dict[str, str]:
+def _finding(row: DiagnosisResult) -> dict[str, str]:
     return {
-        "Diagnosis": row.get("switch") or " - ".join(row["link"]),
-        "Loss": f"{row['loss']:.1%}",
-        "Found": _time(row["at_us"]),
-        "Cleared": _time(row["cleared_us"]),
+        "Diagnosis": row.switch or " - ".join(row.link or ()),
+        "Loss": f"{row.loss:.1%}",
+        "Found": _time(row.at_us),
+        "Cleared": _time(row.cleared_us),
     }
 
 
-def _figure(row: Row, key: str) -> Any:
-    """What failed has no time or rate to show."""
-    return row[key] if row["verified"] else None
+def _figure(row: _Verifiable, value: T) -> T | None:
+    """Returns the value, or None for a row that failed and so has no time or rate to show."""
+    return value if row.verified else None
 
 
-def _outcome(row: Row) -> str:
-    return VERIFIED if row["verified"] else FAILED
+def _outcome(row: _Verifiable) -> str:
+    return VERIFIED if row.verified else FAILED
 
 
 def _time(microseconds: float | None, sign: str = "") -> str:
@@ -126,16 +157,3 @@ def _time(microseconds: float | None, sign: str = "") -> str:
 
 def _rate(gbps: float | None) -> str:
     return "-" if gbps is None else f"{gbps:.1f} Gb/s"
-
-
-# By key of the result: the title, the number of columns of words, and a row's cells.
-_LAYOUTS: dict[str, tuple[str, int, Callable[[Row], dict[str, str]]]] = {
-    "flows": ("Flows", 1, _flow),
-    "collectives": ("Collectives", 1, _collective),
-    "training": ("Training jobs", 1, _training),
-    "moe": ("Expert layers", 0, _moe),
-    "rail": ("Payload by route", 0, _rail),
-    "optical": ("Circuits", 1, lambda row: {"Circuits": row["summary"]}),
-    "faults": ("Outages", 2, _fault),
-    "diagnosis": ("Findings", 1, _finding),
-}

@@ -1,14 +1,13 @@
-"""A page as one HTML document, with its style and its modules inside it."""
+"""Renders a page as one HTML document, with its style and its modules inside it."""
 
 from base64 import b64encode
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
-def fill(template: str, package: str, **values: Any) -> str:
-    """The template is in the folder templates/ of `package`."""
+def fill(template: str, package: str, **values: object) -> str:
+    """Renders a template from the folder templates/ of `package`."""
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("octoplane.views.web")]),
         autoescape=True,
@@ -18,8 +17,8 @@ def fill(template: str, package: str, **values: Any) -> str:
     return templates.get_template(template).render(**values)
 
 
-def render(template: str, package: str = "octoplane.views.web", **values: Any) -> str:
-    """For a template that extends views.html."""
+def render(template: str, package: str = "octoplane.views.web", **values: object) -> str:
+    """Renders a template that extends views.html."""
     static = files("octoplane.views.web") / "static"
     # An import map lets modules import each other by name with no server to fetch them from.
     imports = {

@@ -1,13 +1,17 @@
-"""Frames: the whole state of a fabric at one sample, from samples that give only changes."""
+"""Rebuilds frames, each the whole state of a fabric, from samples that give only changes."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from octoplane.records.event_log import Event
-from octoplane.runtime.detail import MAX_QPS
-
-Json = dict[str, Any]
-
-_PORT_COUNTERS = ("queued", "marked", "trimmed")
+from octoplane.records.codec import Json
+from octoplane.records.events import (
+    MAX_SAMPLED_QPS,
+    Disconnect,
+    PortCounts,
+    Rewire,
+    Sample,
+    Topology,
+)
 
 
 class Grid(NamedTuple):
@@ -21,75 +25,84 @@ class Grid(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """`totals` feed the chart. `wires` is None if the fabric is not drawn."""
+    """The fabric at one sample. `totals` and `wires` are JSON for the page's chart and drawing.
 
+    `wires` is None if the fabric is not drawn.
+    """
+
+    t_us: float
     totals: Json
     wires: Json | None
     grids: tuple[Grid, ...]
 
 
 class Framer:
-    def __init__(self, topology: Event) -> None:
-        self._planes = topology["planes"]
-        self._wires: list[list[Any]] = topology.get("wires", [])
-        self._nics = {node["name"] for node in topology.get("nodes", []) if node["role"] == "nic"}
-        self._switches: Json = {}
+    """Makes a frame of each sample, remembering the switches and QPs of earlier ones."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._planes = topology.planes
+        self._wires = topology.wires or ()
+        self._nics = {node.name for node in topology.nodes or () if node.role == "nic"}
+        self._switches: dict[str, PortCounts] = {}
         self._grids: dict[tuple[str, int], Grid] = {}
         self._rewired: dict[int, str] = {}
 
-    def first(self, t_us: float) -> Frame:
-        nothing = {"retransmits": 0, "trimmed": 0, "ecn_marked": 0}
-        zeros = {"plane_bytes": [0] * self._planes, "wire_bytes": [0] * len(self._wires)}
-        return self.frame({"t_us": t_us, **nothing, **zeros})
+    def first(self, time_ps: int) -> Frame:
+        """Returns the frame of a fabric that has carried nothing yet."""
+        wire_bytes = [0] * len(self._wires)
+        return self.frame(Sample(time_ps, [0] * self._planes, 0, 0, 0, wire_bytes=wire_bytes))
 
-    def rewire(self, event: Event) -> None:
+    def rewire(self, event: Rewire) -> None:
         if self._wires:
             ends = (link.removeprefix(f"{self._wires[wire][0]}>") for wire, link in
-                    zip(event["wires"], event["links"], strict=True))  # fmt: skip
-            self._rewired = self._rewired | dict(zip(event["wires"], ends, strict=True))
+                    zip(event.wires, event.links, strict=True))  # fmt: skip
+            self._rewired = self._rewired | dict(zip(event.wires, ends, strict=True))
 
-    def disconnect(self, event: Event) -> None:
-        self._grids.pop((event["src"], event["src_qp"]), None)
+    def disconnect(self, event: Disconnect) -> None:
+        self._grids.pop((event.src, event.src_qp), None)
 
-    def wants(self, sample: Event) -> bool:
-        """A large fabric has its wires in only some of its samples."""
-        return not self._wires or "wire_bytes" in sample
+    def wants(self, sample: Sample) -> bool:
+        """Whether the sample makes a frame. A large fabric has its wires in only some samples."""
+        return not self._wires or sample.wire_bytes is not None
 
-    def frame(self, sample: Event) -> Frame:
-        self._switches.update(sample.get("switches", {}))
-        for qp in sample.get("evs", ()):
-            self._grids[qp["src"], qp["qp"]] = Grid(
-                qp["src"],
-                qp["dst"],
-                qp["qp"],
-                tuple((plane, path) for plane, path, _ in qp["states"]),
-                "".join(state[0] for _, _, state in qp["states"]),
+    def frame(self, sample: Sample) -> Frame:
+        self._switches.update(sample.switches or {})
+        for qp in sample.evs or ():
+            self._grids[qp.src, qp.qp] = Grid(
+                qp.src,
+                qp.dst,
+                qp.qp,
+                tuple((plane, path) for plane, path, _ in qp.states),
+                "".join(state[0] for _, _, state in qp.states),
             )
-        while len(self._grids) > MAX_QPS:
+        while len(self._grids) > MAX_SAMPLED_QPS:
             del self._grids[next(iter(self._grids))]
-        wires = self._by_wire(sample["wire_bytes"]) if self._wires else None
+        wires = self._by_wire(sample.wire_bytes or ()) if self._wires else None
         totals = {
-            "t": sample["t_us"],
-            "planes": sample["plane_bytes"],
-            "retransmits": sample["retransmits"],
-            "trimmed": sample["trimmed"],
-            "marked": sample["ecn_marked"],
+            "t": sample.t_us,
+            "planes": sample.plane_bytes,
+            "retransmits": sample.retransmits,
+            "trimmed": sample.trimmed,
+            "marked": sample.ecn_marked,
             "queue": max(wires["queued"].values(), default=0) if wires else None,
         }
-        return Frame(totals, wires, tuple(self._grids.values()))
+        return Frame(sample.t_us, totals, wires, tuple(self._grids.values()))
 
-    def _by_wire(self, wire_bytes: list[int]) -> Json:
-        """`packets` is what the sending switch counted or, after a NIC, the receiving one.
-        The other counters are mostly zero, so they are kept by wire number."""
+    def _by_wire(self, wire_bytes: Sequence[int]) -> Json:
+        """Returns the switches' counters by wire.
+
+        `packets` is what the sending switch counted or, after a NIC, the receiving one.
+        The other counters are mostly zero, so only the rest are kept, by wire number.
+        """
         packets = []
-        sparse: dict[str, dict[int, int]] = {name: {} for name in _PORT_COUNTERS}
+        sparse: dict[str, dict[int, int]] = {"queued": {}, "marked": {}, "trimmed": {}}
         for index, (src, src_port, dst, dst_port, _) in enumerate(self._wires):
             if (sender := self._switches.get(src)) is None:
                 receiver = self._switches.get(dst) if src in self._nics else None
-                packets.append(receiver["rx"][dst_port] if receiver else 0)
+                packets.append(receiver.rx[dst_port] if receiver else 0)
                 continue
-            packets.append(sender["tx"][src_port])
+            packets.append(sender.tx[src_port])
             for name, values in sparse.items():
-                if value := sender[name][src_port]:
+                if value := getattr(sender, name)[src_port]:
                     values[index] = value
         return {"bytes": wire_bytes, "packets": packets, "rewired": self._rewired, **sparse}

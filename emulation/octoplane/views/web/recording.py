@@ -1,10 +1,22 @@
-"""What the views show, folded from the event log and bounded however long that is."""
+"""Folds the event log into what the views show, in bounded memory however long the log is."""
 
 from collections import Counter, deque
-from typing import Any
 
-from octoplane.records.event_log import Event
-from octoplane.views.web.frames import Frame, Framer, Json
+from octoplane.records.codec import Json
+from octoplane.records.events import (
+    Dark,
+    Disconnect,
+    Event,
+    FidelityChanged,
+    NicEvent,
+    OutageStart,
+    Repair,
+    Rewire,
+    Sample,
+    Start,
+    Topology,
+)
+from octoplane.views.web.frames import Frame, Framer
 from octoplane.views.web.timeline import Timeline
 
 LIVE_FRAMES = 120
@@ -21,15 +33,15 @@ _LONGEST_FIRST_GAP = 20
 
 
 class Recording:
-    """If `live`, it keeps the recent past. Otherwise it keeps the whole run, thinned to fit."""
+    """The frames, outages and timeline of a run: the recent past if `live`, else all, thinned."""
 
     def __init__(self, *, live: bool) -> None:
         self._live = live
-        self._start: Event = {}
-        self._topology: Event | None = None
+        self._start: Start | None = None
+        self._topology: Topology | None = None
         self._framer: Framer | None = None
-        self._fidelity: Event | None = None
-        self._story = Timeline(_LIVE_LINES if live else _MAX_LINES, rolling=live)
+        self._fidelity: FidelityChanged | None = None
+        self._timeline = Timeline(_LIVE_LINES if live else _MAX_LINES, rolling=live)
         self._outages: dict[int, Json] = {}
         self._begun: Counter[bool] = Counter()
         self._outages_left_out = 0
@@ -41,42 +53,50 @@ class Recording:
         self._serial = 0
         self._stride = 1
         self._spare_until = 0
-        self._most_frames = _MAX_FRAMES
+        self._max_frames = _MAX_FRAMES
 
     def add(self, event: Event) -> None:
-        self._story.add(event)
-        match event["event"]:
-            case "start":
+        self._timeline.add(event)
+        match event:
+            # Nearly all events are these, so they go no further.
+            case NicEvent():
+                pass
+            case Start():
                 self._start = event
-            case "topology":
+            case Topology():
                 self._topology, self._framer = event, Framer(event)
-                self._interval_us = event["interval_us"]
-                wires = len(event.get("wires", ())) or 1
-                self._most_frames = max(2, min(_MAX_FRAMES, _MAX_WIRE_READINGS // wires))
-                self._keep(self._framer.first(event["t_us"]))
-            case "fidelity":
+                self._interval_us = event.interval_us
+                wires = len(event.wires or ()) or 1
+                self._max_frames = max(2, min(_MAX_FRAMES, _MAX_WIRE_READINGS // wires))
+                self._keep(self._framer.first(event.time_ps))
+            case FidelityChanged():
                 self._fidelity = event
-            case "fault" | "dark":
+            case OutageStart():
                 self._begin(event)
-            case "repair" if outage := self._outages.get(event["outage"]):
-                outage["until"] = event["t_us"]
+            case Repair() if outage := self._outages.get(event.outage):
+                outage["until"] = event.t_us
                 if not outage["planned"]:
                     self._spare_until = self._serial + _FAILOVER_FRAMES
-            case "rewire" if self._framer:
+            case Rewire() if self._framer:
                 self._framer.rewire(event)
-            case "disconnect" if self._framer:
+            case Disconnect() if self._framer:
                 self._framer.disconnect(event)
-            case "sample" if self._framer and self._framer.wants(event):
+            case Sample() if self._framer and self._framer.wants(event):
                 self._keep(self._framer.frame(event))
 
     def fabric(self) -> Json | None:
-        """What never changes. None until the log has told it."""
-        return self._topology and {**self._start, **self._topology}
+        """Returns the page's JSON for what never changes, or None before the `topology` event."""
+        if self._topology is None:
+            return None
+        return (self._start.to_json() if self._start else {}) | self._topology.to_json()
 
     def view(self) -> Json:
-        """`history` has every frame's totals. `frames` has the rest, for the last of them."""
+        """Returns the page's JSON for what changes.
+
+        `history` has every frame's totals. `frames` has the rest, for the last of them.
+        """
         frames = list(self._recent) if self._live else self._whole_run()
-        ev_lists: dict[Any, int] = {}
+        ev_lists: dict[tuple[tuple[int, int], ...], int] = {}
         detailed = [
             {
                 "wires": frame.wires,
@@ -87,7 +107,7 @@ class Recording:
             }
             for frame in (frames[-2:] if self._live else frames)
         ]
-        drawn = self._topology is not None and "wires" in self._topology
+        drawn = self._topology is not None and self._topology.wires is not None
         return {
             "history": [frame.totals for frame in frames],
             "frames": detailed,
@@ -96,33 +116,36 @@ class Recording:
                 {**outage, "wires": outage["wires"] if drawn else []}
                 for outage in self._outages.values()
             ],
-            "story": self._story.lines(),
-            "fidelity": self._fidelity,
-            "leftOut": {"lines": self._story.left_out, "outages": self._outages_left_out},
+            "story": self._timeline.lines(),
+            "fidelity": self._fidelity.to_json() if self._fidelity else None,
+            "leftOut": {"lines": self._timeline.left_out, "outages": self._outages_left_out},
             "span": LIVE_FRAMES * self._interval_us if self._live else None,
         }
 
-    def _begin(self, event: Event) -> None:
+    def _begin(self, event: OutageStart) -> None:
         # Counted apart, so that a busy circuit switch cannot crowd the faults out.
-        planned = event["event"] == "dark"
+        planned = isinstance(event, Dark)
         self._begun[planned] += 1
         if not self._live and self._begun[planned] > _MAX_OUTAGES:
             self._outages_left_out += 1
             return
-        self._outages[event["outage"]] = {
-            "number": event["outage"],
-            "from": event["t_us"],
+        self._outages[event.outage] = {
+            "number": event.outage,
+            "from": event.t_us,
             "until": None,
             "planned": planned,
-            **{key: event[key] for key in ("kind", "target", "loss", "wires")},
+            "kind": event.kind,
+            "target": event.target,
+            "loss": event.loss,
+            "wires": event.wires,
         }
         if not planned:
             self._spare_until = self._serial + _FAILOVER_FRAMES
 
     def _keep(self, frame: Frame) -> None:
-        t_us = frame.totals["t"]
+        t_us = frame.t_us
         if self._recent:
-            gap_us = t_us - self._recent[-1].totals["t"]
+            gap_us = t_us - self._recent[-1].t_us
             # A rate over a sliver of time, as at the end of a run, would be mostly noise.
             sliver = gap_us < self._interval_us / 4 and self._serial > 1
             # The log of a lab that stayed up for long has lost its earlier samples.
@@ -131,9 +154,9 @@ class Recording:
                 self._recent.pop()
                 self._serial -= 1
         self._recent.append(frame)
-        self._story.end_bursts(t_us - _BURST_SAMPLES * self._interval_us)
+        self._timeline.end_bursts(t_us - _BURST_SAMPLES * self._interval_us)
         if self._live:
-            oldest_us = self._recent[0].totals["t"]
+            oldest_us = self._recent[0].t_us
             self._outages = {
                 number: outage
                 for number, outage in self._outages.items()
@@ -146,12 +169,12 @@ class Recording:
     def _thin(self, frame: Frame) -> None:
         serial = self._serial
         if serial in self._spared or (
-            serial < self._spare_until and len(self._spared) < self._most_frames // 2
+            serial < self._spare_until and len(self._spared) < self._max_frames // 2
         ):
             self._spared[serial] = frame
         if serial % self._stride == 0:
             self._kept[serial] = frame
-        if len(self._kept) > self._most_frames:
+        if len(self._kept) > self._max_frames:
             self._stride *= 2
             self._kept = {n: kept for n, kept in self._kept.items() if n % self._stride == 0}
 

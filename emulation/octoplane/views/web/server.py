@@ -5,30 +5,31 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable
-from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from octoctl.model.errors import InputError, LabError
-from octoplane.records.event_log import Event
+from octoplane.records.codec import Json
+from octoplane.records.events import Event, Fault, FidelityChanged, Repair, Sample, Topology
 from octoplane.views.web.document import render
 from octoplane.views.web.recording import Recording
-
-Command = dict[str, Any]
 
 _LOOPBACK = "127.0.0.1"
 _MAX_COMMAND_BYTES = 16_384
 _SHUTDOWN_S = 1.0
 # The lab takes other commands too, which a page has no business sending.
 _ACTIONS = ("fault", "repair")
+_REDRAWN_BY = (Topology, Sample, Fault, Repair, FidelityChanged)
 
 
 class WebServer:
-    """Runs in a thread of its own. `submit` may block, and raises `InputError` on bad input.
-    Port 0 is any free port."""
+    """The live page's HTTP server, which runs in a thread of its own.
 
-    def __init__(self, submit: Callable[[Command], dict[str, Any]], port: int) -> None:
+    `submit` may block, and raises `InputError` on bad input. Port 0 is any free port.
+    """
+
+    def __init__(self, submit: Callable[[Json], Json], port: int) -> None:
         self._submit = submit
         try:
             listener = socket.create_server((_LOOPBACK, port))
@@ -70,7 +71,7 @@ class WebServer:
         """A listener for the event log, from its first event on. Any thread may call it."""
         with self._lock:
             self._recording.add(event)
-            if event["event"] in ("topology", "sample", "fault", "repair", "fidelity"):
+            if isinstance(event, _REDRAWN_BY):
                 self._version += 1
 
     def close(self) -> None:

@@ -10,9 +10,9 @@ from itertools import zip_longest
 from pathlib import Path
 
 from octoctl.model.errors import InputError, OctoplaneError
-from octoplane.folders import folder
 from octoplane.lab.run import RunOptions, run_plan
 from octoplane.records.event_log import read_events
+from octoplane.records.files import CAPTURE
 from octoplane.scenario.bundle import INPUTS
 from octoplane.scenario.catalogue import scenario_in
 from octoplane.scenario.document import MAX_BYTES, Document
@@ -20,20 +20,20 @@ from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.scenario.text import read_text
 from octoplane.scenario.validation import validate
+from octoplane.views.explain.explanation import CannotReplay
 from octoplane.views.explain.pcapng import Sighting, read_capture
 
 
-class CannotReplay(Exception):
-    """The message says why."""
-
-
 def replay(directory: Path, seed: int) -> Iterator[Sighting]:
-    """Raises `CannotReplay`, as late as after the last frame, unless the events repeat."""
+    """Yields the frames of the run in a folder.
+
+    Raises `CannotReplay`, as late as after the last frame, unless the events repeat.
+    """
     plan = _plan(directory, seed)
     with tempfile.TemporaryDirectory(prefix="octoplane-replay-") as name:
         scratch = Path(name)
         reading, writing = os.pipe()
-        (scratch / folder.CAPTURE).symlink_to(f"/dev/fd/{writing}")
+        (scratch / CAPTURE).symlink_to(f"/dev/fd/{writing}")
         child = multiprocessing.get_context("fork").Process(
             target=_run, args=(plan, scratch, reading)
         )

@@ -10,7 +10,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from octoplane.digest import file_digest
-from octoplane.folders.folder import MANIFEST, give_to_invoker, is_inside, write_whole, writing_to
+from octoplane.records.files import MANIFEST
+from octoplane.records.writing import give_to_invoker, is_inside, write_whole, writing_to
 
 # `up` and the Python API count as `run`.
 Command = Literal["run", "compare", "sweep", "paper"]
