@@ -81,7 +81,7 @@ def _has_path(plan: Plan, src: str, dst: str) -> bool:
 def check(seed: int) -> tuple[int, int, list[str]]:
     """The flows that completed, those that were cut off, and what went wrong."""
     plan = make_plan(open_scenario(random_scenario(seed)))
-    flows = run_plan(plan, RunOptions())["flows"]
+    flows = run_plan(plan, RunOptions()).to_json()["flows"]
     wrongs = []
     for flow in flows:
         src, dst = flow["src"], flow["dst"]

@@ -159,7 +159,7 @@ def check(seed: int) -> tuple[int, list[str]]:
     """The flows that were verified, and what went wrong."""
     with tempfile.TemporaryDirectory() as folder:
         scenario = random_scenario(seed, Path(folder))
-        result = run_plan(make_plan(open_scenario(scenario)), RunOptions())
+        result = run_plan(make_plan(open_scenario(scenario)), RunOptions()).to_json()
     flows, timeouts = result["flows"], result["counters"]["timeouts"]
     wrongs = [
         f"{flow['src']} to {flow['dst']}: {flow['error']}" for flow in flows if not flow["verified"]

@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
 
 def run_incast(incast: Incast) -> Outcome:
     plan = make_plan(open_scenario(incast.scenario()))
-    result = run_plan(plan, RunOptions())
+    result = run_plan(plan, RunOptions()).to_json()
     packets = math.ceil(incast.size / incast.mtu)
     wire_bytes = incast.size + packets * (DATA_OVERHEAD_BYTES + WIRE_OVERHEAD_BYTES)
     ideal_ps = 8 * incast.senders * wire_bytes * SECOND / (incast.planes * incast.rate_gbps * 1e9)

@@ -30,7 +30,7 @@ def run(
     *,
     must_succeed: bool = True,
 ) -> dict[str, Any]:
-    result = run_plan(make_plan(open_scenario(scenario)), RunOptions(backend, slowdown))
+    result = run_plan(make_plan(open_scenario(scenario)), RunOptions(backend, slowdown)).to_json()
     if must_succeed and not result["ok"]:
         raise SystemExit(f"{scenario} failed on {backend}")
     return result

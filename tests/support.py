@@ -33,7 +33,7 @@ def run(scenario=None, backend="virtual", *, seed=None, directory=None, capture=
     events = []
     plan = make_plan(open_scenario(scenario or keys), seed=seed)
     options = RunOptions(backend, SLOWDOWN[backend], capture, directory, [events.append])
-    return {**run_plan(plan, options), "events": events}
+    return {**run_plan(plan, options).to_json(), "events": [event.to_json() for event in events]}
 
 
 def events_of(result, name, **wanted):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from octoctl.model.errors import InputError
-from octoplane.folders.folder import MANIFEST
 from octoplane.lab.live import capture
+from octoplane.records.files import MANIFEST
 from tests.support import result_in
 
 RUN_FILES = {MANIFEST, "events.jsonl", "report.html", "result.json", "scenario.yaml"}

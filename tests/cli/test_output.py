@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -122,7 +123,7 @@ def test_the_command_that_resumes_a_sweep_can_be_pasted(typed, monkeypatch, caps
 
 def test_compare_and_sweep_show_each_runs_warnings(typed, monkeypatch):
     def with_warning(plan, options):
-        return {**run_plan(plan, options), "warnings": ["Latency dominates."]}
+        return replace(run_plan(plan, options), warnings=["Latency dominates."])
 
     def run_here(points, _jobs):
         yield from enumerate(map(point.run_point, points))

@@ -6,6 +6,7 @@ import pytest
 
 from octoctl.model.errors import InputError, LabError
 from octoplane.backends import choice
+from octoplane.records.result import CollectiveResult
 from octoplane.studies.perf_columns import latency_row, nccl_row
 from tests.support import run, write
 
@@ -89,7 +90,18 @@ def test_the_header_has_the_lines_that_parsers_look_for(command):
     [(9999.99, "9999.99"), (12345.67, "12345.7"), (1234567.8, "1234568"), (2.5e7, "2.5e+07")],
 )
 def test_a_long_time_gives_up_decimals(time_us, shown):
-    row = {"kind": "all_gather", "bytes": 64, "time_us": time_us, "algbw_gbps": 8, "busbw_gbps": 4}
+    row = CollectiveResult(
+        kind="all_gather",
+        ranks=2,
+        bytes=64,
+        iterations=1,
+        start_us=0,
+        finish_us=time_us,
+        time_us=time_us,
+        algbw_gbps=8,
+        busbw_gbps=4,
+        verified=True,
+    )
     assert nccl_row(row, 4).split()[5:8] == [shown, "1.00", "0.50"]
 
 

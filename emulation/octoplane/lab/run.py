@@ -10,13 +10,15 @@ from pathlib import Path
 
 from octoplane.backends.choice import open_backend
 from octoplane.dataplane.engine.core import Engine
-from octoplane.folders import folder
-from octoplane.folders.manifest import recording
 from octoplane.folders.run_folder import RESULTS, RunFolder, capture_files
-from octoplane.records import event_log
-from octoplane.records.event_log import EventLog, Listener
-from octoplane.runtime import result
-from octoplane.runtime.result import Result, build_result
+from octoplane.records.codec import Json
+from octoplane.records.event_log import EventLog, Listener, json_lines
+from octoplane.records.events import FORMAT_VERSION, Start
+from octoplane.records.files import CAPTURE, EVENTS, REPORT, RESULT
+from octoplane.records.manifest import recording
+from octoplane.records.result import Result
+from octoplane.records.writing import write_whole, writing_to
+from octoplane.runtime.result import build_result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.runtime.service import Service
@@ -46,13 +48,13 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
     with ExitStack() as stack:
         capture_fd = None
         if (directory := options.directory) is not None:
-            stack.enter_context(folder.writing_to(directory))
+            stack.enter_context(writing_to(directory))
             files = RunFolder(plan, directory, capture_files(options.capture))
             stack.enter_context(files.recording())
-            events = stack.enter_context((directory / event_log.FILE_NAME).open("w"))
-            log.listeners.append(event_log.json_lines(events))
+            events = stack.enter_context((directory / EVENTS).open("w"))
+            log.listeners.append(json_lines(events))
             if options.capture:
-                capture_fd = stack.enter_context((directory / folder.CAPTURE).open("wb")).fileno()
+                capture_fd = stack.enter_context((directory / CAPTURE).open("wb")).fileno()
         backend = open_backend(
             options.backend,
             plan.lab_config,
@@ -61,14 +63,7 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
             capture_fd=capture_fd,
         )
         stack.callback(backend.close)
-        log.add(
-            0,
-            "start",
-            version=event_log.FORMAT_VERSION,
-            backend=backend.name,
-            slowdown=backend.slowdown,
-            seed=plan.lab_config.seed,
-        )
+        log.record(Start(0, FORMAT_VERSION, backend.name, backend.slowdown, plan.lab_config.seed))
         log.flush()
         runtime = Runtime(backend, log)
         for service in plan.services:
@@ -106,10 +101,11 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
 
         runtime.run(done)
         outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
-    outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
+    wall_s = round(time.monotonic() - started_s, 3)
+    result = Result.from_json({**outcome, "scenario": plan.name, "wall_s": wall_s})
     if options.directory is not None:
-        save_result(outcome, options.directory)
-    return outcome
+        save_result(result, options.directory)
+    return result
 
 
 def conclude(
@@ -118,7 +114,7 @@ def conclude(
     workloads: Sequence[Workload],
     services: Sequence[Service],
     directory: Path | None,
-) -> Result:
+) -> Json:
     """Stop the NICs, check what they received, and total up."""
     sampler.sample()
     host = runtime.backend.stop()
@@ -134,5 +130,5 @@ def save_result(outcome: Result, directory: Path) -> None:
     from octoplane.views.report.page import render_report
 
     with recording(directory, "run", RESULTS):
-        folder.write_whole(directory / result.FILE_NAME, json.dumps(outcome, indent=2) + "\n")
-        folder.write_whole(directory / folder.REPORT, render_report(outcome, directory))
+        write_whole(directory / RESULT, json.dumps(outcome.to_json(), indent=2) + "\n")
+        write_whole(directory / REPORT, render_report(outcome, directory))

@@ -8,13 +8,13 @@ from octoctl.model.fabric import Fabric
 from octoctl.model.layout import layout, plane_layouts
 from octoctl.model.paths import ev_path, ev_plane
 from octoplane.dataplane.engine.core import Engine
+from octoplane.records.events import MAX_SAMPLED_QPS
 from octoplane.runtime.runtime import Channel, Runtime, ScheduledOutage
 from octoplane.transports.mrc.control import ev_states
 from octoplane.transports.mrc.ev import EvState
 
 T = TypeVar("T", bound=Hashable)
 
-MAX_QPS = 32
 # Samples give what has changed. Now and then they give all, since a log may lose its start.
 _REPEAT_EVERY = 100
 _PORT_COUNTERS = ("rx", "tx", "queued", "marked", "trimmed")
@@ -133,7 +133,7 @@ class Detail:
 
     def _read_evs(self, budget_ps: int) -> list[dict[str, Any]]:
         runtime, names = self._runtime, self._runtime.fabric.nics
-        self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MAX_QPS:]}
+        self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MAX_SAMPLED_QPS:]}
         found = []
 
         def read(channel: Channel) -> None:

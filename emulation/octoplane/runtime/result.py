@@ -8,6 +8,7 @@ from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
+from octoplane.records.result import FORMAT_VERSION
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.outcomes.rows import fault_rows
 from octoplane.runtime.runtime import Runtime
@@ -15,9 +16,6 @@ from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow, Workload
 
 Result = dict[str, Any]
-
-FORMAT_VERSION = 1
-FILE_NAME = "result.json"
 
 
 def build_result(

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from octoctl.model.errors import InputError, suggest
-from octoplane.folders.folder import SCENARIO
+from octoplane.records.files import SCENARIO
 
 BUNDLED = Path(__file__).parent / "bundled"
 
@@ -22,7 +22,7 @@ def summary(path: Path) -> str:
 def scenario_in(folder: Path) -> Path:
     """Returns the scenario that repeats the run in a folder."""
     # Pydantic is slow to import, and listing the bundled scenarios does without it.
-    from octoplane.folders.manifest import read_manifest
+    from octoplane.records.manifest import read_manifest
 
     manifest = read_manifest(folder)
     return folder / ((manifest and manifest.scenario) or SCENARIO)

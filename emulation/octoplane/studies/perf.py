@@ -10,7 +10,7 @@ import numpy as np
 from octoctl.model.errors import InputError, LabError
 from octoctl.model.units import SECOND, US
 from octoplane.lab.run import RunOptions, run_plan
-from octoplane.runtime.result import Result
+from octoplane.records.result import Result
 from octoplane.scenario.document import Document
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.scenario.workloads import Setting
@@ -100,8 +100,8 @@ class Bench:
             part_bytes = wanted // parts // unit_bytes * unit_bytes
             size, plan = part_bytes * parts, self._plan()
             workload = self._build(self._collective_spec(kind, size), plan)
-            (row,) = self._run(plan, workload, size)["collectives"]
-            bus_gbps.append(row["busbw_gbps"])
+            (row,) = self._run(plan, workload, size).collectives or ()
+            bus_gbps.append(row.busbw_gbps or 0)
             yield columns.nccl_row(row, part_bytes // _ELEMENT_BYTES)
         yield from columns.nccl_footer(kind, sum(bus_gbps) / len(bus_gbps))
 
@@ -143,8 +143,8 @@ class Bench:
 
     def _run(self, plan: Plan, workload: Workload, size: int) -> Result:
         result = run_plan(replace(plan, workloads=[workload]), self.options)
-        if not result["ok"]:
+        if not result.ok:
             raise LabError(f"the test failed at {size} bytes: {first_error(result)}")
-        if not result["fidelity"]["ok"]:
+        if not result.fidelity.ok:
             self.untrusted.append(size)
         return result

@@ -1,16 +1,13 @@
 """Schedules a matrix of bytes, and gives the schedule in the units that users read."""
 
-from typing import Any
-
 import numpy as np
 
 from octoctl.fabrics.optical.schedule import Switching, largest_line
 from octoctl.fabrics.optical.schedulers import SCHEDULERS, eclipse
 from octoctl.model.errors import InputError
 from octoctl.model.units import SECOND, US
+from octoplane.records.timetable import Slot, Timetable
 from octoplane.scenario.demand import Demand
-
-Timetable = dict[str, Any]
 
 # Keeps the sum of a whole matrix inside 64 bits.
 _LONGEST_PS = 3600 * SECOND
@@ -35,31 +32,31 @@ def make_timetable(
     for slot in schedule.slots:
         now_ps += switching.dark
         slots.append(
-            {
-                "start_us": _us(now_ps),
-                "duration_us": _us(slot.duration),
-                "circuits": [list(circuit) for circuit in slot.circuits],
-                "busy_us": [_us(served) for served in slot.served],
-            }
+            Slot(
+                start_us=_us(now_ps),
+                duration_us=_us(slot.duration),
+                circuits=slot.circuits,
+                busy_us=[_us(served) for served in slot.served],
+            )
         )
         now_ps += slot.duration
-    return {
-        "version": 1,
-        "algorithm": algorithm,
-        "ports": demand.names,
-        "rate_gbps": rate_bps / 1e9,
-        "reconfig_us": _us(switching.dark),
-        "packet_share": switching.packet_share,
-        "finish_us": _us(schedule.finish),
-        "bound_us": _us(switching.bound(times)),
-        "packets_only_us": _us(switching.packet_time(times)),
-        "circuit_bytes": int(crossing.astype(object).sum()) - left_bytes,
-        "leftover_bytes": left_bytes,
-        "diagonal_bytes": int(demand.bytes.trace()),
-        "slots": slots,
-    }
+    packets_ps = switching.packet_time(times)
+    return Timetable(
+        algorithm=algorithm,
+        ports=demand.names,
+        rate_gbps=rate_bps / 1e9,
+        reconfig_us=_us(switching.dark),
+        packet_share=switching.packet_share,
+        finish_us=None if schedule.finish is None else _us(schedule.finish),
+        bound_us=_us(switching.bound(times)),
+        packets_only_us=None if packets_ps is None else _us(packets_ps),
+        circuit_bytes=int(crossing.astype(object).sum()) - left_bytes,
+        leftover_bytes=left_bytes,
+        diagonal_bytes=int(demand.bytes.trace()),
+        slots=slots,
+    )
 
 
-def _us(time_ps: int | None) -> float | None:
+def _us(time_ps: int) -> float:
     # Not rounded to the nanosecond: a short slot would vanish, and durations would not add up.
-    return None if time_ps is None else time_ps / US
+    return time_ps / US

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from octoctl.model.errors import InputError
-from octoplane.folders.folder import is_inside, make_folders, writing_to
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
+from octoplane.records.writing import is_inside, make_folders, writing_to
 from octoplane.runtime import nic_calls
 from octoplane.runtime.runtime import Channel, Runtime
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES, WRONG_BYTES, Flow, Workload, log_flow

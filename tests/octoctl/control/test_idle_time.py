@@ -46,7 +46,7 @@ def test_a_fault_injected_after_a_sleep_is_found_as_with_no_pause(monkeypatch, t
             lab.sleep("1777us")
             lab.inject(SILENT)
             lab.sleep("100us")
-        return [event for event in read_events(out) if event["event"] == "diagnosis"]
+        return [event.to_json() for event in read_events(out) if event.name == "diagnosis"]
 
     paused, plain = with_and_without_pauses(monkeypatch, diagnoses)
     assert paused == plain != []

@@ -4,7 +4,6 @@ import click
 
 from octoplane.cli import lab_options
 from octoplane.lab.live.client import Message, ask
-from octoplane.lab.live.views import fault_text
 
 _lasting = click.option(
     "--for", "lasts", metavar="TIME", help="Repair it after this much fabric time, as in 100us."
@@ -12,11 +11,19 @@ _lasting = click.option(
 _one_way = click.option("--one-way", is_flag=True, help="Only from A to B.")
 
 
+def _describe(fault: Message) -> str:
+    from octoplane.lab.live.views import fault_text
+    from octoplane.records.codec import from_json
+    from octoplane.records.status import StandingFault
+
+    return fault_text(from_json(StandingFault, fault))
+
+
 def _inject(name: str, kind: str, lasts: str | None = None, **keys: object) -> None:
     given = {key: value for key, value in {**keys, "for": lasts}.items() if value is not False}
     entry = {key: value for key, value in given.items() if value is not None}
     fault = ask(name, "fault", fault={"kind": kind, **entry})
-    click.echo(f"{fault['at_us']:,.1f} µs  fault {fault['outage']}: {fault_text(fault)}")
+    click.echo(f"{fault['at_us']:,.1f} µs  fault {fault['outage']}: {_describe(fault)}")
 
 
 @click.group()
@@ -122,7 +129,7 @@ def repair(words: tuple[str, ...], everything: bool, name: str) -> None:
         raise click.UsageError("give one thing to repair or --all, not both")
     done = ask(name, "repair", **({"all": True} if everything else _target(words)))
     for fault in done["repaired"]:
-        click.echo(f"{done['t_us']:,.1f} µs  repaired {fault['outage']}: {fault_text(fault)}")
+        click.echo(f"{done['t_us']:,.1f} µs  repaired {fault['outage']}: {_describe(fault)}")
     if not done["repaired"]:
         click.echo("Nothing is broken.")
 

@@ -85,9 +85,11 @@ def down(name: str) -> int:
 
 def _farewell(name: str, result: Message) -> int:
     from octoplane.lab.live.views import verdict
+    from octoplane.records.codec import from_json
+    from octoplane.records.status import Totals
 
     directory = Path(result["directory"])
-    click.echo(f"Lab {name} is down: {verdict(result)}")
+    click.echo(f"Lab {name} is down: {verdict(from_json(Totals, result))}")
     click.echo(f"Report: {directory / 'report.html'}")
     replay = options.shell_word(directory / "replay.yaml")
     click.echo(f"Replay: octoplane run {replay} --backend virtual")
@@ -100,9 +102,12 @@ def _farewell(name: str, result: Message) -> int:
 def status(name: str, as_json: bool) -> None:
     """Show what a lab has verified, and what is broken."""
     from octoplane.lab.live.views import status_lines
+    from octoplane.records.codec import from_json
+    from octoplane.records.status import Status
 
     found = ask(name, "status")
-    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(status_lines(found)))
+    lines = status_lines(from_json(Status, found))
+    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines))
 
 
 @click.command()
@@ -122,9 +127,12 @@ def top(name: str) -> None:
 def evs(src: str | None, dst: str | None, name: str, as_json: bool) -> None:
     """Show the state of every EV of each QP, or of those from SRC to DST."""
     from octoplane.lab.live.views import ev_lines
+    from octoplane.records.codec import from_json
+    from octoplane.records.status import EvReport
 
     found = ask(name, "evs", src=src, dst=dst)
-    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(ev_lines(found)))
+    lines = ev_lines(from_json(EvReport, found))
+    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines))
 
 
 @click.command()

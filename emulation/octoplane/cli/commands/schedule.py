@@ -49,6 +49,7 @@ def schedule(
     It is square, with a row for each sender. Labels are optional.
     """
     from octoctl.fabrics.optical.schedule import Switching
+    from octoplane.records.codec import to_json
     from octoplane.scenario.demand import read_demand
     from octoplane.scenario.presets import parse_reconfig_ps
     from octoplane.scenario.quantities import (
@@ -74,7 +75,7 @@ def schedule(
     if plot is not None:
         plot_timetable(timetable, plot, demand)
     if as_json:
-        click.echo(json.dumps(timetable))
+        click.echo(json.dumps(to_json(timetable)))
     else:
         print_timetable(options.console(), timetable)
 

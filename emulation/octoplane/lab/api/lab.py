@@ -44,7 +44,7 @@ def run(
 ) -> dict[str, Any]:
     """Run a scenario, and return what `result.json` holds. Only `out` gets files."""
     plan = _plan(scenario, seed, p4, needs_workload=True)
-    return run_plan(plan, _options(plan, backend, slowdown, out, capture))
+    return run_plan(plan, _options(plan, backend, slowdown, out, capture)).to_json()
 
 
 class Lab:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import IO
 
 from octoctl.model.errors import InputError, LabError
-from octoplane.folders.folder import give_to_invoker
 from octoplane.folders.single_file import is_capture, require_replaceable
 from octoplane.lab.live.client import asking
 from octoplane.lab.live.wireshark import PLUGIN
+from octoplane.records.writing import give_to_invoker
 from octoplane.scenario.quantities import format_bytes, parse_bytes
 from octoplane.views.explain import pcapng
 

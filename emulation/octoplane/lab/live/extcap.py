@@ -12,11 +12,11 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from octoctl.model.errors import InputError, OctoplaneError
-from octoplane.folders.folder import writing_to
 from octoplane.folders.single_file import replace_file, starts_like
 from octoplane.lab.live import capture, wireshark
 from octoplane.lab.live.address import running_labs
 from octoplane.lab.live.client import ask
+from octoplane.records.writing import writing_to
 
 _DEFAULT_LIMIT = "256MiB"
 # Wireshark runs this program once for each interface as it starts.

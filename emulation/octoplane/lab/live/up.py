@@ -12,15 +12,17 @@ from octoctl.model.errors import LabError
 from octoctl.model.units import NS, microseconds
 from octoplane.backends.mininet.capacity import default_slowdown
 from octoplane.backends.mininet.clock import SlowClock
-from octoplane.folders import folder
 from octoplane.folders.run_folder import RunFolder, prepare_run_folder
 from octoplane.lab.live.address import claimed
 from octoplane.lab.live.client import Message
-from octoplane.lab.live.journal import OLDER_FILE_NAME, Journal
+from octoplane.lab.live.journal import Journal
 from octoplane.lab.live.lab import Lab
 from octoplane.lab.live.server import Mailbox, listening
 from octoplane.lab.run import RunOptions, conclude, open_runtime, save_result
-from octoplane.runtime.result import Result
+from octoplane.records.codec import Json
+from octoplane.records.files import OLDER_EVENTS
+from octoplane.records.result import Result
+from octoplane.records.writing import write_whole
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler
 from octoplane.scenario.document import Document
@@ -29,7 +31,7 @@ from octoplane.scenario.plan import Plan
 from octoplane.views.web.server import WebServer
 
 REPLAY = "replay.yaml"
-_LIVE_FILES = (REPLAY, OLDER_FILE_NAME)
+_LIVE_FILES = (REPLAY, OLDER_EVENTS)
 
 # How long a command may have to wait.
 _STEP_S = 0.02
@@ -49,7 +51,7 @@ class UpOptions:
 
 def keep_up(
     document: Document, plan: Plan, options: UpOptions, on_ready: Callable[[Message], None]
-) -> Result:
+) -> Json:
     """Returns after `down`, Ctrl-C or SIGTERM. `on_ready` is given the lab's first status."""
     started_s, mailbox = time.monotonic(), Mailbox()
     slowdown = options.slowdown
@@ -82,7 +84,7 @@ def keep_up(
             ended = {"t_us": microseconds(runtime.now_ps), "scenario": plan.name}
             result = conclude(runtime, sampler, [lab.traffic], plan.services, out)
         result |= {**lab.totals(), **ended, "wall_s": round(time.monotonic() - started_s, 3)}
-        save_result(result, out)
+        save_result(Result.from_json(result), out)
     return {**result, "directory": str(out)}
 
 
@@ -92,7 +94,7 @@ def _save_replay(lab: Lab, plan: Plan, out: Path) -> None:
     # Reading a long replay back takes seconds, so one that names no file is left alone.
     if plan.p4 is not None or any(named_files(plan.document)):
         text = bundle.text(Document(text, REPLAY, out), p4=plan.p4)
-    folder.write_whole(out / REPLAY, text)
+    write_whole(out / REPLAY, text)
 
 
 def _keep_pace(runtime: Runtime, lab: Lab, mailbox: Mailbox, slowdown: float) -> None:

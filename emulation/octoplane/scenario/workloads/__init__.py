@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
-from octoplane.folders.folder import OWN_FILES
+from octoplane.records.files import OWN_FILES
 from octoplane.scenario.fields import NicName, Spec, Time
 from octoplane.scenario.limits import Needs
 from octoplane.workloads.base import Workload
