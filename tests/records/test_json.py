@@ -6,6 +6,8 @@ import pickle
 import pytest
 
 import octoplane
+from octoctl.model.errors import InputError
+from octoplane.records.event_log import EventLog, json_line, read_events
 from octoplane.records.events import Repair, Retransmit, UnknownEvent, event_from_json
 from octoplane.records.result import Result
 
@@ -40,3 +42,23 @@ def test_the_keys_and_events_of_a_later_release_are_tolerated():
     result = octoplane.run("write", backend="virtual") | {"jobs": [{"name": "llama"}]}
     result["flows"][0]["fct_slowdown"] = 1.0
     assert Result.from_json(result).to_json()["jobs"] == [{"name": "llama"}]
+
+
+def test_the_log_sorts_typed_and_named_events_by_the_picosecond():
+    log, heard = EventLog(), []
+    log.listeners.append(heard.append)
+    log.record(Repair(1002, 0))
+    log.add(1001, "repair", outage=1)
+    log.flush()
+    assert heard == [Repair(1001, 1), Repair(1002, 0)]
+
+
+def test_a_reader_may_skip_an_event_and_still_names_a_bad_one(tmp_path):
+    events = [Retransmit(0, "nic0", 2, 7, "SACK", 1, 3), Repair(1000, 0)]
+    log = tmp_path / "events.jsonl"
+    log.write_text("".join(map(json_line, events)))
+    assert list(read_events(tmp_path)) == events
+    assert list(read_events(tmp_path, skip=Retransmit)) == events[1:]
+    log.write_text(log.read_text() + "[]\n")
+    with pytest.raises(InputError, match="event 3 is not one that a run writes"):
+        list(read_events(tmp_path, skip=Retransmit))

@@ -21,27 +21,34 @@ def optional() -> Any:
     return field(default=None, kw_only=True, metadata={"optional": True})
 
 
-def to_json(record: object) -> Json:
-    """Returns a record's keys and values. Plain lists and mappings are shared, not copied."""
-    layout, data = _layout(record.__class__), dict(vars(record))
-    for name in layout.optional:
+def to_json(record: object, first: Json | None = None) -> Json:
+    """Returns a record's keys and values, after those of `first`.
+
+    Plain lists and mappings are shared, not copied.
+    """
+    _, optionals, nested = _layout(record.__class__)
+    data = (first or {}) | vars(record)
+    for name in optionals:
         if data[name] is None:
             del data[name]
-    for name, (encode, _) in layout.nested.items():
+    for name, encode, _decode in nested:
         if data.get(name) is not None:
             data[name] = encode(data[name])
     return data
 
 
-def from_json(cls: type[R], data: Mapping[str, Any]) -> R:
+def from_json(cls: type[R], data: Mapping[str, Any], **given: object) -> R:
     """Returns the record that `data` describes, ignoring keys that a later release has added.
 
-    Raises TypeError if a key without a default is missing, or a value has the wrong shape.
+    `given` supplies fields that have no key. Raises TypeError if a key without a default is
+    missing, or a value has the wrong shape.
     """
-    layout, values = _layout(cls), {**data}
-    if not layout.names.issuperset(values):
-        values = {name: value for name, value in values.items() if name in layout.names}
-    for name, (_, decode) in layout.nested.items():
+    names, _, nested = _layout(cls)
+    values = given
+    for name in names:
+        if name in data and name not in given:
+            values[name] = data[name]
+    for name, _encode, decode in nested:
         if values.get(name) is not None:
             values[name] = decode(values[name])
     return cls(**values)
@@ -50,18 +57,18 @@ def from_json(cls: type[R], data: Mapping[str, Any]) -> R:
 class _Layout(NamedTuple):
     """A record class's fields. `nested` has an encoder and a decoder for those that need them."""
 
-    names: frozenset[str]
+    names: list[str]
     optional: list[str]
-    nested: dict[str, tuple[_Convert, _Convert]]
+    nested: list[tuple[str, _Convert, _Convert]]
 
 
 @cache
 def _layout_of(cls: Any) -> _Layout:
     found = fields(cls)
     return _Layout(
-        frozenset(each.name for each in found),
+        [each.name for each in found],
         [each.name for each in found if each.metadata.get("optional")],
-        {each.name: pair for each in found if (pair := _converters(each.type))},
+        [(each.name, *pair) for each in found if (pair := _converters(each.type))],
     )
 
 

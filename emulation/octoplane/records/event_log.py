@@ -12,7 +12,7 @@ from octoplane.records.files import EVENTS
 
 Listener = Callable[[Event], None]
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class EventLog:
@@ -54,15 +54,21 @@ def json_lines(file: TextIO) -> Listener:
     return write
 
 
-def read_events(directory: Path) -> Iterator[Event]:
-    """Yields the events of the run in a folder. Raises InputError if its log is damaged."""
+def read_events(directory: Path, *, skip: type[Event] | None = None) -> Iterator[Event]:
+    """Yields the events of the run in a folder. Raises InputError if its log is damaged.
+
+    `skip` is an event that the caller has no use for, and whose lines need not be parsed.
+    """
     path, position = directory / EVENTS, 0
+    marker = f'"event":"{skip.name}"' if skip else None
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, start=1):
                 if line.isspace():
                     continue
                 position += 1
+                if marker and marker in line:
+                    continue
                 try:
                     data = json.loads(line)
                 except ValueError:

@@ -34,7 +34,7 @@ class Event:
         return microseconds(self.time_ps)
 
     def to_json(self) -> Json:
-        data = {"t_us": microseconds(self.time_ps), "event": self.name, **to_json(self)}
+        data = to_json(self, {"t_us": microseconds(self.time_ps), "event": self.name})
         del data["time_ps"]
         return data
 
@@ -424,10 +424,7 @@ def event_from_json(data: Mapping[str, Any]) -> Event:
 
 def named_event(time_ps: int, name: str, details: Mapping[str, object]) -> Event:
     """Returns the event of that name, with its fields taken from JSON values."""
-    values = {**details, "time_ps": time_ps}
-    values.pop("t_us", None)
-    values.pop("event", None)
     if name in _CLASSES:
-        return from_json(_CLASSES[name], values)
-    del values["time_ps"]
-    return UnknownEvent(time_ps, name, values)
+        return from_json(_CLASSES[name], details, time_ps=time_ps)
+    rest = {key: value for key, value in details.items() if key not in ("t_us", "event")}
+    return UnknownEvent(time_ps, name, rest)

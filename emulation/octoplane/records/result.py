@@ -290,4 +290,4 @@ class Result:
     def from_json(cls, data: Mapping[str, Any]) -> "Result":
         known = {each.name for each in fields(cls)}
         other = {key: value for key, value in data.items() if key not in known}
-        return from_json(cls, {**data, "key_order": list(data), "other": other})
+        return from_json(cls, data, key_order=list(data), other=other)

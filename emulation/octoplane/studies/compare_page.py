@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from octoplane.records.event_log import read_events
-from octoplane.records.events import Sample
+from octoplane.records.events import Retransmit, Sample
 from octoplane.studies.compare import Outcome, remarks, table_rows
 from octoplane.views.web.document import fill
 
@@ -39,7 +39,7 @@ def _goodput_chart(outcomes: Sequence[Outcome]) -> Markup:
     for position, outcome in enumerate(outcomes):
         placed = {0.0: 0} | {
             event.t_us: sum(event.plane_bytes)
-            for event in read_events(outcome.directory)
+            for event in read_events(outcome.directory, skip=Retransmit)
             if isinstance(event, Sample)
         }
         points = np.array(list(placed.items()))

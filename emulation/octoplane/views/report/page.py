@@ -4,6 +4,7 @@ from pathlib import Path
 
 from octoplane.records.codec import to_json
 from octoplane.records.event_log import read_events
+from octoplane.records.events import Retransmit
 from octoplane.records.result import Result
 from octoplane.views.report.headlines import blame, failures, warnings
 from octoplane.views.report.tables import result_tables
@@ -15,7 +16,7 @@ _MAX_ROWS = 200
 
 def render_report(result: Result, directory: Path) -> str:
     recording = Recording(live=False)
-    for event in read_events(directory):
+    for event in read_events(directory, skip=Retransmit):
         recording.add(event)
     return render(
         "report.html",
