@@ -85,7 +85,7 @@ def _is_child(folder: Path, name: str) -> bool:
 
 
 def _require_way(folder: Path, name: str, removable: set[str], *, is_folder: bool) -> None:
-    """Each folder on the way to a name must be a folder inside this one, or be free to make."""
+    """Requires each parent folder of a name to lie inside this folder, or to be free to make."""
     for part in [Path(name)] * is_folder + list(Path(name).parents)[:-1]:
         path = folder / part
         if not is_inside(folder, part):

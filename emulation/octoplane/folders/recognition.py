@@ -99,7 +99,7 @@ def _paper_files(folder: Path) -> Iterator[str]:
 
 
 def trial_file_name(experiment: str, label: str) -> str:
-    """The name under which `paper` writes out a trial's scenario."""
+    """Returns the name under which `paper` writes a trial's scenario."""
     return f"{experiment}-{re.sub(r'[^0-9a-z.]+', '-', label.lower())}.yaml"
 
 

@@ -1,4 +1,4 @@
-"""One workload and fault list under several transports or fabrics."""
+"""Implements `compare`: runs one workload and fault list on several transports or fabrics."""
 
 import json
 import re
@@ -91,7 +91,7 @@ def _folder_name(variant: Variant, number: int) -> str:
 
 
 def run_variant(variant: Variant, plan: Plan, number: int, options: RunOptions) -> Outcome:
-    """`options.directory` is the comparison's. The run gets a folder inside it."""
+    """Runs one variant in a folder of its own inside `options.directory`."""
     assert options.directory is not None
     directory = options.directory / _folder_name(variant, number)
     return Outcome(variant, run_plan(plan, replace(options, directory=directory)), directory)

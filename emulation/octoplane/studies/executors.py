@@ -42,7 +42,7 @@ class Runner:
         return Record(None, f"the run crashed with status {child.returncode}: {said}".rstrip(": "))
 
     def kill(self) -> None:
-        """Safe from another thread, unlike `close`."""
+        """Kills the process. Unlike `close`, it is safe to call from another thread."""
         if child := self._child:
             child.kill()
 

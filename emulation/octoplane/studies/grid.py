@@ -26,7 +26,7 @@ MAX_POINTS: Final = 100_000
 
 
 class Axis(NamedTuple):
-    """`key` is a path such as `workload.0.size`."""
+    """One setting that a sweep varies, and its values. `key` is a path like `workload.0.size`."""
 
     key: str
     values: list[Any]
@@ -40,7 +40,7 @@ class Cell(NamedTuple):
 
 
 def read_axis(text: str) -> Axis:
-    """`KEY=A,B,C`, where each value is YAML."""
+    """Parses `KEY=A,B,C`, where each value is YAML."""
     key, _, listed = text.partition("=")
     key = key.strip().lower().replace("-", "_")
     values = read_value(f"[{listed}]", f"--set {key}")
@@ -85,7 +85,7 @@ def _assign(keys: Keys, key: str, value: Any) -> None:
 
 
 def _replaced(holder: Any, path: list[str], value: Any, key: str) -> Any:
-    """A copy of `holder` with `value` at `path`."""
+    """Returns a copy of `holder` with `value` at `path`."""
     if not path:
         return value
     step, *rest = path

@@ -33,7 +33,7 @@ def bandwidth_heading(gigabits: bool) -> str:
 
 
 def bandwidth_row(size: int, iterations: int, peak: float, average: float, gigabits: bool) -> str:
-    """`peak` and `average` are messages a second."""
+    """Formats one row of a bandwidth test. `peak` and `average` are in messages a second."""
     each = size * 8 / 1e9 if gigabits else size / 2**20
     width = 18 if gigabits else 19
     rates = f"{peak * each:<{width}.2f} {average * each:<{width + 2}.2f} {average / 1e6:.6f}"
@@ -41,8 +41,11 @@ def bandwidth_row(size: int, iterations: int, peak: float, average: float, gigab
 
 
 def latency_row(size: int, samples_us: NDArray[Any]) -> str:
-    """As in perftest, the median and the mean leave out the two largest samples, the maximum is
-    the smaller of those two, and a percentile is the sample at the rounded-up index."""
+    """Formats one row of a latency test.
+
+    As in perftest, the median and the mean leave out the two largest samples, the maximum is the
+    smaller of those two, and a percentile is the sample at the rounded-up index.
+    """
     ordered = np.sort(samples_us)
     # perftest refuses so few iterations that nothing would be kept.
     kept = ordered[: max(1, len(ordered) - _LATENCY_TAIL)]
@@ -55,7 +58,7 @@ def latency_row(size: int, samples_us: NDArray[Any]) -> str:
 
 
 def nccl_settings(least_bytes: int, most_bytes: int, factor: int, iterations: int) -> str:
-    """Each rank counts as a process with one thread and one GPU."""
+    """Formats the settings line. Each rank counts as a process with one thread and one GPU."""
     return (
         f"# nThread 1 nGpus 1 minBytes {least_bytes} maxBytes {most_bytes} step: {factor}(factor) "
         f"warmup iters: 0 iters: {iterations} agg iters: 1 validation: 1 graph: 0"

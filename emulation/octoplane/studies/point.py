@@ -75,7 +75,7 @@ def _words(value: Any) -> Iterator[str]:
 
 
 def serve() -> None:
-    """Answer each line of standard input, a point, with a line of standard output, its record."""
+    """Reads a point from each line of standard input, runs it, and prints its record."""
     # A plugin may print, so the records get the real standard output to themselves.
     with open(os.dup(1), "w") as records:
         os.dup2(2, 1)

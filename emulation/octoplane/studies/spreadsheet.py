@@ -17,7 +17,7 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _cell(value: object) -> str:
-    """A cell that would be read as a formula gets a leading apostrophe."""
+    """Returns a cell, with a leading apostrophe if it would be read as a formula."""
     text = printable(str(value))
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text

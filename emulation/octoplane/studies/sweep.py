@@ -24,7 +24,7 @@ from octoplane.studies.sweep_folder import FILE_NAME, POINTS, SweepFolder
 
 
 class Estimate(NamedTuple):
-    """The interval is Student's, for the mean. One sample gives none."""
+    """A mean and its confidence interval, from Student's t. One sample gives no interval."""
 
     n: int
     mean: float
@@ -43,7 +43,7 @@ def estimate(samples: Sequence[float]) -> Estimate:
 
 
 class Summary(NamedTuple):
-    """One cell. Only runs that were verified count towards its estimates."""
+    """The estimates for one cell of the grid. Only verified runs count towards them."""
 
     cell: Cell
     runs: int
@@ -59,7 +59,7 @@ class _Saved(BaseModel):
 
 
 class Sweep:
-    """Points are in order of cell, then seed. `records` has those that have run, by position."""
+    """A sweep's points, in order of cell and then seed. `records` has those that have run."""
 
     def __init__(self, document: Document, axes: Sequence[Axis], seeds: int) -> None:
         self.axes = axes
@@ -86,7 +86,7 @@ class Sweep:
                 self._save(directory)
 
     def resume(self, directory: Path) -> list[int]:
-        """Take up the points that the folder holds. Returns the positions of the rest."""
+        """Loads the finished points from the folder, and returns the positions of the rest."""
         with writing_to(directory):
             make_folders(directory / POINTS)
         for position, name in enumerate(self._files):
@@ -120,7 +120,7 @@ class Sweep:
             yield Summary(cell, len(records), errors, estimates, list(warnings))
 
     def _save(self, directory: Path) -> None:
-        """A row for each cell and metric. A cell with no verified run has one row, with none."""
+        """Writes a row for each cell and metric. A cell with no verified run gets one bare row."""
         keys = [axis.key for axis in self.axes]
         about = ["runs", "failed", "error", "notes", "warnings", "scenario_file"]
         rows: list[list[object]] = [[*keys, "metric", *Estimate._fields, *about]]

@@ -32,8 +32,10 @@ def holds_a_sweep(folder: Path) -> bool:
 
 
 class SweepFolder:
-    """`scenarios` has the path of each document's standalone form. Each is named by its digest,
-    so a sweep that is extended keeps those that its earlier points name."""
+    """The files of one sweep. `scenarios` has the path of each document's standalone form.
+
+    Each is named by its digest, so an extended sweep keeps those that its earlier points name.
+    """
 
     def __init__(self, documents: Sequence[Document]) -> None:
         bundle = Bundle()

@@ -28,7 +28,7 @@ _PLANE_PREFIX: Final = re.compile(r"^p\d+-", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Variant:
-    """`notes` tell of each change that the user did not ask for."""
+    """An edited scenario. `notes` describe each change that the user did not ask for."""
 
     label: str
     document: Document
@@ -36,7 +36,7 @@ class Variant:
 
 
 def read_value(text: str, option: str) -> Any:
-    """YAML from the command line, read as it would be in a scenario."""
+    """Parses YAML from the command line, as it would be parsed in a scenario."""
     value = Document(as_unicode(text), option, Path.cwd()).data
     if value is None:
         raise InputError(f"{option} needs a value")
@@ -44,7 +44,7 @@ def read_value(text: str, option: str) -> Any:
 
 
 def describe(value: Any) -> str:
-    """On one line: `roce qps=4`."""
+    """Returns a value on one line, such as `roce qps=4`."""
     if isinstance(value, dict):
         words = (
             describe(v) if key == "kind" else f"{key}={describe(v)}" for key, v in value.items()
@@ -56,8 +56,10 @@ def describe(value: Any) -> str:
 
 
 def keys_of(document: Document) -> Keys:
-    """A copy in which no two parts are one object, as YAML's aliases are, and in which `fabric`
-    and `transport` are mappings with a kind."""
+    """Returns a copy of a scenario's keys that is safe to edit.
+
+    YAML aliases become separate objects, and `fabric` and `transport` become mappings with a kind.
+    """
     validate(Scenario, document, document.data or {})
     keys: Keys = json.loads(json.dumps(document.data or {}))
     for part, kind in _DEFAULT_KINDS.items():
@@ -66,7 +68,7 @@ def keys_of(document: Document) -> Keys:
 
 
 def override(keys: Keys, part: str, value: Any) -> None:
-    """Another kind replaces `fabric` or `transport`. Anything else is laid over its keys."""
+    """Merges a value into `fabric` or `transport`, or replaces that if the kind differs."""
     given = _mapping(value, part)
     same_kind = given.get("kind", keys[part]["kind"]) == keys[part]["kind"]
     keys[part] = {**keys[part], **given} if same_kind else given
@@ -89,7 +91,7 @@ def blaming(label: str) -> Iterator[None]:
 
 
 def make_variant(original: Document, keys: Keys, label: str) -> Variant:
-    """Fit the fabric to the transport, and then the faults to the fabric."""
+    """Makes a variant, fitting the fabric to the transport and then the faults to the fabric."""
     keys, notes = dict(keys), []
     with blaming(label):
         scenario = validate(Scenario, original, keys)
@@ -106,7 +108,7 @@ def make_variant(original: Document, keys: Keys, label: str) -> Variant:
 
 
 def _fit_faults(original: Document, keys: Keys, merged: bool, notes: list[str]) -> list[Keys]:
-    """A fault on a missing plane moves to plane 0. One with no counterpart is left out."""
+    """Moves a fault on a missing plane to plane 0, and drops one that has no counterpart."""
     scenario = validate(Scenario, original, keys)
     with original.blame("fabric"):
         fabric = scenario.fabric.build(original.directory)

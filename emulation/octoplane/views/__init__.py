@@ -1,1 +1,4 @@
-"""What a person reads about a run. Each view is made from records and captures."""
+"""What a person reads about a run: the report, the live page, explanations and plots.
+
+A view is made from records and captures alone. It never runs a scenario.
+"""

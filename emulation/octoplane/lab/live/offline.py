@@ -1,4 +1,4 @@
-"""`trace` on a scenario's fabric, with no lab."""
+"""Implements `trace --scenario`, which traces an EV through a fabric with no lab running."""
 
 from typing import Annotated
 

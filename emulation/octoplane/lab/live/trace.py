@@ -1,4 +1,4 @@
-"""The hops of one EV, and the destination address that a packet has on each."""
+"""Traces one EV: its hops, and the destination address that a packet has on each."""
 
 from collections.abc import Callable, Sequence
 from ipaddress import IPv6Address
@@ -26,7 +26,7 @@ def trace_fabric(fabric: Fabric, src: str, dst: str, ev: str | None) -> Message:
 
 
 def trace_clos(clos: Clos, src: str, dst: str, ev: str | None) -> Message:
-    """By arithmetic, so the fabric may be far too large to build."""
+    """Traces an EV by arithmetic, so it works for a Clos that is too large to build."""
     nics = clos.t0 * clos.nics_per_t0
     first, last = (_nic_number(nic_name(name), nics) for name in (src, dst))
 

@@ -42,7 +42,7 @@ def _collective_trials(scenario: str) -> dict[str, Trial]:
 
 
 def _large_trials() -> dict[str, Trial]:
-    """The claim about light loss is for large messages."""
+    """Returns trials with large messages, which the paper's claim about light loss is for."""
     keys = Trial("all-reduce").document().data
     large = {"workload": [{**keys["workload"][0], "size": "64MiB"}]}
     return {
@@ -54,7 +54,7 @@ def _large_trials() -> dict[str, Trial]:
 
 
 def _ingress_loss(fabric: dict[str, Any], rate: str) -> dict[str, Any]:
-    """On the links into NICs alone, so that a packet runs the risk once."""
+    """Returns faults that drop packets on the links into NICs, so each runs the risk only once."""
     planes, t0s, each = (int(fabric[key]) for key in ("planes", "t0", "nics_per_t0"))
     faults = [
         {"at": "0us", "kind": "loss", "link": link, "one_way": True, "rate": rate}
@@ -156,7 +156,7 @@ def _plot_collective(figure: "Figure", outcomes: Outcomes) -> None:
 
 
 def _victim_gbps(outcome: Outcome) -> tuple[float, float]:
-    """The mean and the lowest, while all flows run."""
+    """Returns the victim's mean and lowest goodput while all flows run."""
     end_us = outcome.first_finish_us - 20
     rates = [rate for t_us, rate in outcome.series(_VICTIM).items() if 20 < t_us < end_us]
     return sum(rates) / len(rates), min(rates)
@@ -196,7 +196,7 @@ def _incast(outcomes: Outcomes) -> list[Row]:
 
 
 def _flow_gbps(outcomes: Outcomes) -> dict[str, list[float]]:
-    """While all flows run: one that collided speeds up when its rival ends."""
+    """Returns each flow's goodput while all run, since one speeds up when its rival ends."""
     return {
         label: [each.goodput_gbps(20, each.first_finish_us - 20, nic) for nic in range(8, 16)]
         for label, each in outcomes.items()

@@ -17,7 +17,10 @@ TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class Row:
-    """`agrees` says whether this run met `criterion`. `why` is how the two set-ups differ."""
+    """A published claim beside our measurement.
+
+    `agrees` says whether this run met `criterion`. `why` says how the two set-ups differ.
+    """
 
     subject: str
     published: str
@@ -33,7 +36,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`rows` and `plot` get the outcomes under the labels that the trials have."""
+    """A set of trials. `rows` and `plot` are given their outcomes, under the trials' labels."""
 
     name: str
     title: str
@@ -49,7 +52,7 @@ def near(ours: float, published: float) -> bool:
 def plot_timelines(
     figure: "Figure", outcomes: Outcomes, receivers: Mapping[str, int | None]
 ) -> None:
-    """A panel for each trial. A receiver of None stands for all NICs together."""
+    """Plots goodput over time, a panel for each trial. A receiver of None means all NICs."""
     panels = figure.subplots(1, len(outcomes), sharey=True, squeeze=False)[0]
     for axes, (label, outcome) in zip(panels, outcomes.items(), strict=True):
         for name, nic in receivers.items():

@@ -86,7 +86,7 @@ class Page:
         return rows
 
     def _scenario(self, experiment: Experiment, label: str) -> str:
-        """What `octoplane run` takes to repeat a trial. A changed scenario is written out."""
+        """Returns what `octoplane run` takes to repeat a trial, writing out a changed scenario."""
         trial = experiment.trials[label]
         if not trial.changes:
             return f"paper/{trial.scenario}"

@@ -20,7 +20,7 @@ _MAX_WORKERS = 8
 
 
 def choose(names: Sequence[str]) -> list[Experiment]:
-    """No names means all."""
+    """Returns the experiments with these names, or all of them if none is named."""
     wanted = dict.fromkeys(name.lower().replace("_", "-") for name in names)
     for name in wanted:
         if name not in EXPERIMENTS:

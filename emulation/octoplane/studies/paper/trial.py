@@ -54,7 +54,7 @@ class Outcome:
         return float(after - before) * 8 / (to_us - from_us) / 1000
 
     def series(self, nic: int | None = None, step_us: int = 2 * SAMPLE_US) -> dict[float, float]:
-        """Goodput by the middle of each step, up to the last whole one."""
+        """Returns the goodput in each whole step, keyed by the time of the step's middle."""
         starts = range(0, int(self.times_us[-1]) - step_us + 1, step_us)
         return {t + step_us / 2: self.goodput_gbps(t, t + step_us, nic) for t in starts}
 

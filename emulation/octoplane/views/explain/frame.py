@@ -66,7 +66,7 @@ class Frame:
         self.trimmed: bool = self.is_write and inner + _IPV6_BYTES + udp_length > length
 
     def read(self, header: Struct) -> tuple[int, ...]:
-        """Unpack the header that follows the BTH."""
+        """Unpacks the header that follows the BTH."""
         self._require(self._after_bth + header.size)
         return header.unpack_from(self._held, self._after_bth)
 

@@ -68,7 +68,7 @@ def _colour(fabric: Fabric, node: str) -> str:
 
 
 def _links(fabric: Fabric, at: Layout) -> Iterator[str]:
-    """Parallel links are one thicker line."""
+    """Draws the links, with parallel ones as one thicker line."""
     bundles = Counter((a, b) for a, b, *_ in fabric.graph.edges)
     opacity = min(0.7, max(0.12, 8 / math.sqrt(len(bundles))))
     yield f'<g fill="none" stroke-opacity="{opacity:.2f}">'

@@ -34,7 +34,7 @@ def _attributes(fabric: Fabric, node: str) -> dict[str, str | int]:
 
 
 def node_link(fabric: Fabric, name: str) -> str:
-    """Written link by link: networkx would reorder them, and their order numbers the ports."""
+    """Exports node-link JSON. networkx would reorder the links, whose order numbers the ports."""
     nodes = [
         {"id": node, **_attributes(fabric, node)}
         | ({"pos": list(given["position"])} if "position" in given else {})
@@ -49,7 +49,7 @@ def node_link(fabric: Fabric, name: str) -> str:
 
 
 def containerlab(fabric: Fabric, name: str) -> str:
-    """containerlab keeps eth0 for management. The user chooses the images."""
+    """Exports a containerlab file. It leaves eth0 for management, and the images to the user."""
     nodes = {
         node: {"kind": "linux", "labels": {"role": given["role"]}}
         for node, given in fabric.graph.nodes.items()

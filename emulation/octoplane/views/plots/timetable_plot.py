@@ -10,7 +10,7 @@ _MAX_LABELLED = 32
 
 
 def plot_timetable(timetable: Timetable, path: Path, demand: Path) -> None:
-    """`demand` is the file that the timetable was made from."""
+    """Saves the plot at `path`. `demand` is the file that the timetable was made from."""
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
 
