@@ -42,7 +42,7 @@ def _collective_trials(scenario: str) -> dict[str, Trial]:
 
 
 def _large_trials() -> dict[str, Trial]:
-    """The claim about light loss is for large messages."""
+    """Returns trials with large messages, which the paper's claim about light loss is for."""
     keys = Trial("all-reduce").document().data
     large = {"workload": [{**keys["workload"][0], "size": "64MiB"}]}
     return {
@@ -54,7 +54,7 @@ def _large_trials() -> dict[str, Trial]:
 
 
 def _ingress_loss(fabric: dict[str, Any], rate: str) -> dict[str, Any]:
-    """On the links into NICs alone, so that a packet runs the risk once."""
+    """Returns faults that drop packets on the links into NICs, so each runs the risk only once."""
     planes, t0s, each = (int(fabric[key]) for key in ("planes", "t0", "nics_per_t0"))
     faults = [
         {"at": "0us", "kind": "loss", "link": link, "one_way": True, "rate": rate}
@@ -68,9 +68,9 @@ def _ingress_loss(fabric: dict[str, Any], rate: str) -> dict[str, Any]:
 def _bus_gbps(
     outcomes: Outcomes, loss: str, transports: tuple[str, ...] = _TRANSPORTS
 ) -> list[float]:
-    """For each transport. A collective that failed moved nothing of use."""
+    """Returns each transport's bus bandwidth, which is 0 if its collective failed."""
     results = (outcomes[f"{transport}, {loss} loss"].result for transport in transports)
-    return [result["collectives"][0]["busbw_gbps"] or 0 for result in results]
+    return [row.busbw_gbps or 0 for result in results for row in result.collectives or ()]
 
 
 def _side_by_side(rates: list[float]) -> str:
@@ -156,7 +156,7 @@ def _plot_collective(figure: "Figure", outcomes: Outcomes) -> None:
 
 
 def _victim_gbps(outcome: Outcome) -> tuple[float, float]:
-    """The mean and the lowest, while all flows run."""
+    """Returns the victim's mean and lowest goodput while all flows run."""
     end_us = outcome.first_finish_us - 20
     rates = [rate for t_us, rate in outcome.series(_VICTIM).items() if 20 < t_us < end_us]
     return sum(rates) / len(rates), min(rates)
@@ -164,7 +164,7 @@ def _victim_gbps(outcome: Outcome) -> tuple[float, float]:
 
 def _incast(outcomes: Outcomes) -> list[Row]:
     mrc, one, eight, pfc = map(_victim_gbps, outcomes.values())
-    rates = [flow["goodput_gbps"] for flow in outcomes[_MRC].result["flows"][:-1]]
+    rates = [flow.goodput_gbps for flow in outcomes[_MRC].result.flows[:-1]]
     fairness = sum(rates) ** 2 / len(rates) / sum(rate**2 for rate in rates)
     return [
         Row(
@@ -196,7 +196,7 @@ def _incast(outcomes: Outcomes) -> list[Row]:
 
 
 def _flow_gbps(outcomes: Outcomes) -> dict[str, list[float]]:
-    """While all flows run: one that collided speeds up when its rival ends."""
+    """Returns each flow's goodput while all run, since one speeds up when its rival ends."""
     return {
         label: [each.goodput_gbps(20, each.first_finish_us - 20, nic) for nic in range(8, 16)]
         for label, each in outcomes.items()

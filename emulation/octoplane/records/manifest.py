@@ -11,7 +11,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from octoplane.digest import file_digest
-from octoplane.folders.folder import MANIFEST, give_to_invoker, is_inside, write_whole, writing_to
+from octoplane.records.files import MANIFEST
+from octoplane.records.writing import give_to_invoker, is_inside, write_whole, writing_to
 
 _log = logging.getLogger(__name__)
 
