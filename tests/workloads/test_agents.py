@@ -3,17 +3,17 @@
 import subprocess
 import sys
 
-from octoplane.workloads import vectors
+from octoplane.nic import vectors
 from tests.support import run
 
-CALLS = [f"octoplane.{package}.nic_calls" for package in ("workloads", "optical", "pod")]
+CALLS = [f"octoplane.{package}.nic_calls" for package in ("optical", "pod")]
 
 
 def test_nic_calls_import_no_library_that_an_agent_lacks():
     script = (
         "import sys, octoplane.backends.mininet.agent, octoplane.transports.mrc.transport\n"
         "before = set(sys.modules)\n"
-        f"import {', '.join(CALLS)}\n"
+        f"import octoplane.nic.vectors, {', '.join(CALLS)}\n"
         "print(*set(sys.modules) - before)"
     )
     added = subprocess.check_output([sys.executable, "-c", script], text=True).split()

@@ -3,9 +3,10 @@ import pytest
 from octoctl.model.errors import InputError
 from octoplane.dataplane.engine.core import Engine
 from octoplane.lab.run import RunOptions, open_runtime
+from octoplane.nic import vectors
+from octoplane.runtime.transfers import PacketTransfers
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.wire import icrc
-from octoplane.workloads import vectors
 from tests.support import events_of, on, run
 
 RINGS = ["all_reduce", "all_gather", "reduce_scatter"]
@@ -87,7 +88,7 @@ def test_rounds_wait_for_whoever_plans_them():
     (workload,), rounds = plan.workloads, []
     with open_runtime(plan, RunOptions()) as runtime:
         runtime.plan_round = lambda round_, start: (rounds.append(round_), runtime.at(10**8, start))
-        workload.prepare(runtime)
+        workload.prepare(PacketTransfers(runtime))
         runtime.run(lambda: workload.done)
     assert [round_.demand for round_ in rounds] == [{(n, (n + 1) % 4): 3072 for n in range(4)}]
     assert {flow.start_ps for flow in workload.flows} == {10**8}

@@ -4,6 +4,7 @@ import pytest
 
 from octoctl.model.errors import InputError
 from octoctl.model.training import MODELS, Job, Shape
+from octoplane.workloads.graph import Communication
 from octoplane.workloads.training_step import StepBuilder
 from tests.support import run
 
@@ -25,11 +26,11 @@ def test_volumes_of_the_named_models(model, degrees, mib):
 
 def test_a_step_sends_what_the_formulas_say():
     job = Job(Shape(6, 64, 32), tp=2, dp=4, pp=3, ep=2, microbatches=5)
-    phases, _ = StepBuilder(job, range(job.gpus), tflops=1, scale=1).build()
+    step = StepBuilder(job, range(job.gpus), tflops=1, scale=1).build()
     sent = Counter()
-    for phase in phases:
-        for (src, _), size in phase.demand.items():
-            sent[phase.domain] += size * (src == job.gpu(1, 3, 1))
+    for node in (node for node in step.nodes if isinstance(node, Communication)):
+        for (src, _), size in node.demand.items():
+            sent[node.domain] += size * (src == job.gpu(1, 3, 1))
     assert sent == job.sent_bytes()
 
 

@@ -1,4 +1,4 @@
-"""Runs a scenario from start to finish."""
+"""This module composes a run: it brings a plan up, runs its workloads and saves the result."""
 
 import gc
 import json
@@ -20,8 +20,9 @@ from octoplane.runtime.result import Result, build_result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.runtime.service import Service
+from octoplane.runtime.transfers import PacketTransfers
 from octoplane.scenario.plan import Plan
-from octoplane.workloads.base import Workload
+from octoplane.workloads.base import FlowSource
 
 _ALLOCATIONS_PER_COLLECTION = 500_000
 
@@ -93,9 +94,9 @@ def _rare_collections() -> Iterator[None]:
 def run_plan(plan: Plan, options: RunOptions) -> Result:
     started_s = time.monotonic()
     with _rare_collections(), open_runtime(plan, options) as runtime:
-        workloads = plan.workloads
+        workloads, transfers = plan.workloads, PacketTransfers(runtime, options.directory)
         for workload in workloads:
-            workload.prepare(runtime)
+            workload.prepare(transfers)
         sampler = Sampler(runtime)
         unfinished = list(workloads)
 
@@ -105,7 +106,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
             return not unfinished
 
         runtime.run(done)
-        outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
+        outcome = conclude(runtime, sampler, workloads, plan.services)
     outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
     if options.directory is not None:
         save_result(outcome, options.directory)
@@ -113,18 +114,14 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
 
 
 def conclude(
-    runtime: Runtime,
-    sampler: Sampler,
-    workloads: Sequence[Workload],
-    services: Sequence[Service],
-    directory: Path | None,
+    runtime: Runtime, sampler: Sampler, workloads: Sequence[FlowSource], services: Sequence[Service]
 ) -> Result:
     """Stop the NICs, check what they received, and total up."""
     sampler.sample()
     host = runtime.backend.stop()
     totals = nic_totals(runtime)
     for workload in workloads:
-        workload.verify(runtime, directory)
+        workload.verify()
     runtime.backend.cables(Engine.flush_capture)
     return build_result(runtime, workloads, services, totals, host)
 

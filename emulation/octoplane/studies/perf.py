@@ -18,8 +18,10 @@ from octoplane.scenario.workloads.collectives import CollectiveSpec
 from octoplane.studies import perf_columns as columns
 from octoplane.studies.metrics import first_error
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES, Workload
-from octoplane.workloads.phases import Operation, Phase, Phased
-from octoplane.workloads.verbs_tests import TX_DEPTH, PingPong, Stream
+from octoplane.workloads.graph import Communication, JobGraph
+from octoplane.workloads.job import GraphJob
+from octoplane.workloads.operation import Operation
+from octoplane.workloads.perftest import TX_DEPTH, PingPong, Stream
 
 _ELEMENT_BYTES: Final = 4
 # Except in an all-reduce, nccl-tests rounds each rank's part down to a multiple of this.
@@ -139,7 +141,9 @@ class Bench:
         return make_plan(self.document, seed=self.seed, needs_workload=False)
 
     def _run_alone(self, operation: Operation, size: int) -> None:
-        self._run(self._plan(), Phased([Phase([operation])], 0), size)
+        graph = JobGraph()
+        graph.add(Communication([operation]))
+        self._run(self._plan(), GraphJob(graph), size)
 
     def _run(self, plan: Plan, workload: Workload, size: int) -> Result:
         result = run_plan(replace(plan, workloads=[workload]), self.options)

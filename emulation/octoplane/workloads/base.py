@@ -1,20 +1,29 @@
-"""The interface of a workload, and the record of one flow."""
+"""This module defines the interface of a workload, and the record of one flow."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from octoplane.runtime.runtime import Channel, Runtime
+from octoctl.model.units import microseconds
+from octoplane.records.result import (
+    CollectiveResult,
+    FlowResult,
+    MoeResult,
+    SliceJobResult,
+    TrainingResult,
+)
+from octoplane.workloads.transfers import Transfers
 
 # A RETH gives a message's length in 32 bits, and verbs allow 2 GiB.
 LONGEST_MESSAGE_BYTES = 1 << 31
 WRONG_BYTES = "the bytes received differ from those sent"
 
+# Rows to append to the lists of a run's result, by key.
+Report = dict[str, list[CollectiveResult | MoeResult | SliceJobResult | TrainingResult]]
+
 
 @dataclass
 class Flow:
-    """Bytes from one NIC to another, by number. It ends with `finish_ps` or with `error`."""
+    """A flow is bytes from one NIC to another, by number. It ends with `finish_ps` or `error`."""
 
     src: int
     dst: int
@@ -24,36 +33,45 @@ class Flow:
     error: str | None = None
     verified: bool = False
 
+    def result(self) -> FlowResult:
+        span_ps = None if self.finish_ps is None else self.finish_ps - self.start_ps
+        return FlowResult(
+            src=f"nic{self.src}",
+            dst=f"nic{self.dst}",
+            bytes=self.bytes,
+            start_us=microseconds(self.start_ps),
+            finish_us=None if self.finish_ps is None else microseconds(self.finish_ps),
+            goodput_gbps=round(self.bytes * 8000 / span_ps, 3) if span_ps else 0.0,
+            verified=self.verified,
+            error=self.error,
+        )
 
-def log_flow(
-    runtime: Runtime, event: str, time_ps: int, channel: Channel, **details: object
-) -> None:
-    ends = {"src": f"nic{channel.src}", "dst": f"nic{channel.dst}", "src_qp": channel.src_qp}
-    runtime.log.add(time_ps, event, **ends, **details)
 
-
-class Workload(ABC):
-    """Its `flows` are listed from the start, and filled in as it runs. It runs once."""
+class FlowSource(ABC):
+    """A flow source contributes flows, rows and warnings to a run's result."""
 
     flows: list[Flow]
 
     @abstractmethod
-    def prepare(self, runtime: Runtime) -> None:
-        """Register memory, connect QPs and set the first timers."""
+    def verify(self) -> None:
+        """Set `verified` on each flow, and save the data that the user asked for."""
+
+    def report(self) -> Report:
+        return {}
+
+    def warnings(self) -> list[str]:
+        """Return sentences that a reader of its figures must see first."""
+        return []
+
+
+class Workload(FlowSource):
+    """A workload runs once. Its `flows` are listed from the start, and filled in as it runs."""
+
+    @abstractmethod
+    def prepare(self, transfers: Transfers) -> None:
+        """Make payloads and connections, and set the first timers."""
 
     @property
     @abstractmethod
     def done(self) -> bool:
         """Whether every flow has finished or failed."""
-
-    @abstractmethod
-    def verify(self, runtime: Runtime, directory: Path | None) -> None:
-        """Set `verified` on each flow, and save what the user asked for into `directory`."""
-
-    def report(self) -> dict[str, list[dict[str, Any]]]:
-        """Rows to append to lists in the result, by key."""
-        return {}
-
-    def warnings(self) -> list[str]:
-        """Sentences that a reader of its figures must see first."""
-        return []

@@ -1,4 +1,4 @@
-"""Who sends to whom in a permutation."""
+"""This module draws who sends to whom in a permutation."""
 
 import random
 from collections import Counter

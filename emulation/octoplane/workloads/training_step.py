@@ -1,4 +1,4 @@
-"""One training step as phases.
+"""This module builds the job graph of one training step.
 
 The pipeline runs as GPipe does, in lockstep: all microbatches forward, then all backward, then
 the gradients' all-reduce. Communication does not overlap compute.
@@ -8,21 +8,22 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from octoctl.model.training import Job
-from octoplane.workloads.collectives import operation
-from octoplane.workloads.exchange import Exchange
-from octoplane.workloads.phases import Operation, Phase
+from octoplane.workloads.collectives import collective
+from octoplane.workloads.graph import Communication, Compute, JobGraph
+from octoplane.workloads.operation import Operation
+from octoplane.workloads.sends import Sends
 
-# Compute, and then the operations of a domain, which may be none.
-_Stretch = tuple[float, str, list[Operation]]
+# Compute time, and the communication that follows it, which may have no operations.
+_Segment = tuple[float, Communication]
 
 
 def scaled_bytes(size: int, scale: float) -> int:
-    """In whole 4-byte elements, and at least one."""
+    """Scale a size to whole 4-byte elements, and at least one."""
     return 4 * max(1, round(size * scale / 4))
 
 
 class StepBuilder:
-    """`scale` shrinks bytes and compute alike."""
+    """It lays out a step of `job` on `ranks`. `scale` shrinks bytes and compute alike."""
 
     def __init__(self, job: Job, ranks: Sequence[int], tflops: float, scale: float) -> None:
         self._job = job
@@ -60,31 +61,33 @@ class StepBuilder:
             ],
         )
 
-    def build(self) -> tuple[list[Phase], int]:
-        """The phases, and the compute that follows the last of them."""
-        phases, waiting_ps = [], 0.0
-        for compute_ps, domain, operations in self._stretches():
+    def build(self) -> JobGraph:
+        graph, waiting_ps = JobGraph(), 0.0
+        for compute_ps, communication in self._segments():
             waiting_ps += compute_ps
-            if operations:
-                phases.append(Phase(operations, domain, round(waiting_ps)))
+            if communication.operations:
+                if waiting_ps:
+                    graph.then(Compute(round(waiting_ps)))
+                graph.then(communication)
                 waiting_ps = 0
-        return phases, round(waiting_ps)
+        graph.then(Compute(round(waiting_ps)))
+        return graph
 
-    def _stretches(self) -> Iterator[_Stretch]:
+    def _segments(self) -> Iterator[_Segment]:
         job = self._job
         for backward, slot in product((False, True), range(job.slots)):
             order = range(job.pp)[::-1] if backward else range(job.pp)
             busy = order[max(0, slot - job.microbatches + 1) : slot + 1]
             yield from self._layer(busy, backward) * job.stage_layers
-            yield 0, "pp", self._hand_over(busy, -1 if backward else 1)
-        yield 0, "dp", self._dp
+            yield 0, Communication(self._hand_over(busy, -1 if backward else 1), "pp")
+        yield 0, Communication(self._dp, "dp")
 
-    def _layer(self, stages: range, backward: bool) -> list[_Stretch]:
-        tp = [ring for stage in stages for ring in self._tp[stage]]
-        ep = [exchange for stage in stages for exchange in self._ep[stage]]
+    def _layer(self, stages: range, backward: bool) -> list[_Segment]:
+        tp = Communication([ring for stage in stages for ring in self._tp[stage]], "tp")
+        ep = Communication([sends for stage in stages for sends in self._ep[stage]], "ep")
         effort = 2 if backward else 1
-        attention = [(effort * self._attention_ps, "tp", tp)]
-        experts = [(0.0, "ep", ep), (effort * self._feed_forward_ps, "ep", ep), (0.0, "tp", tp)]
+        attention = [(effort * self._attention_ps, tp)]
+        experts = [(0.0, ep), (effort * self._feed_forward_ps, ep), (0.0, tp)]
         return experts + attention if backward else attention + experts
 
     def _hand_over(self, stages: range, direction: int) -> list[Operation]:
@@ -96,11 +99,11 @@ class StepBuilder:
             if 0 <= stage + direction < job.pp
             for place in product(range(job.dp), range(job.tp))
         }
-        return [Exchange(demand)] if demand else []
+        return [Sends(demand)] if demand else []
 
     def _groups(self, kind: str, size: int, groups: list[list[int]]) -> list[Operation]:
         return [
-            operation(kind, [self._ranks[gpu] for gpu in group], scaled_bytes(size, self._scale))
+            collective(kind, [self._ranks[gpu] for gpu in group], scaled_bytes(size, self._scale))
             for group in groups
             if len(group) > 1
         ]

@@ -1,4 +1,4 @@
-"""Messages that start one another, as in htsim."""
+"""Triggers let messages start one another, as in htsim."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class Message(NamedTuple):
 
 
 class Triggers:
-    """Which messages, by position, still wait for what."""
+    """It tracks the messages, by position, that still wait for each trigger."""
 
     def __init__(self, messages: Sequence[Message], triggers: Mapping[int, Trigger]) -> None:
         self._triggers = triggers
@@ -52,7 +52,7 @@ class Triggers:
 
 
 def never_started(messages: Sequence[Message], triggers: Mapping[int, Trigger]) -> list[int]:
-    """The messages that would wait for ever even if none failed."""
+    """Return the messages that would wait for ever even if none failed."""
     state = Triggers(messages, triggers)
     running = [position for position, message in enumerate(messages) if message.trigger is None]
     while running:

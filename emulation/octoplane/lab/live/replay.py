@@ -1,4 +1,4 @@
-"""A live run as a scenario: every round of its traffic and every fault, at the times they had."""
+"""This module writes a live run as a scenario, with every round and fault at the time it had."""
 
 from collections.abc import Iterator
 from decimal import Decimal

@@ -1,113 +1,91 @@
-"""Loops each entry of a workload: when a round ends it is verified, and the next begins."""
+"""A live lab loops each workload entry: when a round ends it is verified, and the next begins."""
 
 import random
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
 
-from octoplane.nic.events import Completed
-from octoplane.nic.memory import Region
-from octoplane.runtime import nic_calls
-from octoplane.runtime.runtime import Channel, OnCompleted, Runtime
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.transfers import PacketConnection, PacketTransfers
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.workloads import Setting, WorkloadSpec
-from octoplane.workloads.base import Flow, Workload
+from octoplane.workloads.base import Flow, FlowSource
+from octoplane.workloads.transfers import Demand, Pair
 
 _RECENT_FLOWS = 1000
 # What a replay can hold within a scenario's limit on values.
 MAX_RECORDED_FLOWS = 40_000
 
 
-class _Lender:
-    """The runtime as one entry's rounds see it. Each round gets the QPs of the one before, so
-    what they have learnt about paths carries over, as in a job that keeps its connections."""
+class _LoopTransfers(PacketTransfers):
+    """Each round gets the connections of the one before. So what their QPs have learnt about
+    paths carries over, as in a job that keeps its connections."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._channels: dict[tuple[int, int], list[Channel]] = {}
-        self._lent: Counter[tuple[int, int]] = Counter()
-        self._keys: dict[int, list[int]] = {}
-        self.writes_in_flight = 0
+    def __init__(self, runtime: Runtime, directory: Path | None) -> None:
+        super().__init__(runtime, directory)
+        self._connections: dict[Pair, list[PacketConnection]] = {}
+        self._in_use: Counter[Pair] = Counter()
+        self._first_round = True
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._runtime, name)
+    def forecast(self, rounds: Iterable[tuple[Demand, str | None, int]]) -> None:
+        # Only the first round's forecast is planned for, and the rest would pile up.
+        if self._first_round:
+            super().forecast(rounds)
 
-    def connect(self, src: int, dst: int, *args: Any, **kwargs: Any) -> Channel:
-        channels, turn = self._channels.setdefault((src, dst), []), self._lent[src, dst]
-        self._lent[src, dst] += 1
-        if turn == len(channels):
-            channels.append(self._runtime.connect(src, dst, *args, **kwargs))
-        return channels[turn]
+    def connect(self, src: int, dst: int) -> PacketConnection:
+        connections, turn = self._connections.setdefault((src, dst), []), self._in_use[src, dst]
+        self._in_use[src, dst] += 1
+        if turn == len(connections):
+            connections.append(super().connect(src, dst))
+        return connections[turn]
 
-    def register(self, nic: int, make: Callable[[], Region]) -> int:
-        self._keys.setdefault(nic, []).append(key := self._runtime.register(nic, make))
-        return key
-
-    def write(
-        self, channel: Channel, source: tuple[int, int], target: tuple[int, int], length: int,
-        on_written: OnCompleted, immediate: int | None = None,
-    ) -> None:  # fmt: skip
-        def counted(completed: Completed) -> None:
-            self.writes_in_flight -= 1
-            on_written(completed)
-
-        self.writes_in_flight += 1
-        self._runtime.write(channel, source, target, length, counted, immediate)
-
-    def take_back(self, *, failed: bool) -> None:
-        """Release a round's memory. After a failure its QPs go too: one in error stays so."""
-        runtime = self._runtime
-        for nic, keys in self._keys.items():
-            runtime.backend.call(nic, nic_calls.forget_regions, keys)
-        self._keys.clear()
-        self._lent.clear()
+    def end_round(self, *, failed: bool) -> None:
+        """After a failure the connections are closed, since a QP in error stays so."""
+        self._first_round = False
+        self._in_use.clear()
         if not failed:
             return
-        channels = [channel for each in self._channels.values() for channel in each]
-        self._channels.clear()
-        runtime.disconnect(channels)
-        for channel in channels:
-            src, dst = (runtime.fabric.nics[nic] for nic in channel.pair)
-            runtime.log.add(runtime.now_ps, "disconnect", src=src, dst=dst, src_qp=channel.src_qp)
+        connections = [each for pair in self._connections.values() for each in pair]
+        self._connections.clear()
+        self.disconnect(connections)
+        for connection in connections:
+            connection.log_disconnect()
 
 
 class Loop:
-    """One entry. Every round draws the same random numbers, so a permutation keeps its pairs."""
+    """A loop repeats one entry. Every round draws the same random numbers, so a permutation
+    keeps its pairs."""
 
-    def __init__(self, runtime: Runtime, spec: WorkloadSpec, setting: Setting) -> None:
+    def __init__(
+        self, runtime: Runtime, spec: WorkloadSpec, setting: Setting, out: Path | None
+    ) -> None:
         self._spec = spec
-        self._directory = setting.directory
+        self._setting = setting
         self._draws = setting.rng.getstate()
-        self._lender = _Lender(runtime)
-        self._runtime = cast(Runtime, self._lender)
+        self._transfers = _LoopTransfers(runtime, out)
         self.workload = spec.build(setting)
-        self.workload.prepare(self._runtime)
+        self.workload.prepare(self._transfers)
         self.starts_ps = [spec.at]
 
     @property
     def done(self) -> bool:
-        return self.workload.done and not self._lender.writes_in_flight
+        return self.workload.done and not self._transfers.writes_in_flight
 
-    def verify(self, directory: Path | None) -> list[Flow]:
-        self.workload.verify(self._runtime, directory)
-        self._lender.take_back(failed=not all(flow.verified for flow in self.workload.flows))
+    def verify(self) -> list[Flow]:
+        self.workload.verify()
+        self._transfers.end_round(failed=not all(flow.verified for flow in self.workload.flows))
         return self.workload.flows
 
     def again(self, at_ps: int) -> None:
         rng = random.Random()
         rng.setstate(self._draws)
-        setting = Setting(self._runtime.fabric, self._directory, rng)
+        setting = Setting(self._setting.fabric, self._setting.directory, rng)
         self.workload = self._spec.model_copy(update={"at": at_ps}).build(setting)
-        forecast = self._runtime.forecast
-        planned = len(forecast)
-        self.workload.prepare(self._runtime)
-        # Only the first round's forecast is planned for, and the rest would pile up.
-        del forecast[planned:]
+        self.workload.prepare(self._transfers)
 
 
-class Traffic(Workload):
-    """All the loops. `flows` holds the latest to have ended, and the totals cover them all."""
+class Traffic(FlowSource):
+    """It runs all the loops. `flows` holds the latest to have ended; the totals cover them all."""
 
     def __init__(self, plan: Plan, scenario_directory: Path, out: Path | None) -> None:
         self._plan = plan
@@ -126,7 +104,8 @@ class Traffic(Workload):
     def prepare(self, runtime: Runtime) -> None:
         rng = random.Random(f"workload {self._plan.lab_config.seed}")
         setting = Setting(runtime.fabric, self._scenario_directory, rng)
-        self.loops = [Loop(runtime, spec, setting) for spec in self._plan.scenario.workload]
+        specs = self._plan.scenario.workload
+        self.loops = [Loop(runtime, spec, setting, self._out) for spec in specs]
 
     @property
     def done(self) -> bool:
@@ -136,7 +115,7 @@ class Traffic(Workload):
     def turn_over(self, runtime: Runtime) -> None:
         for loop in self.loops:
             if loop.done:
-                self._count(loop.verify(self._out))
+                self._count(loop.verify())
                 self._warnings[loop] = loop.workload.warnings()
                 loop.again(at_ps := runtime.now_ps)
                 self._recorded_flows += max(1, len(loop.workload.flows))
@@ -145,12 +124,12 @@ class Traffic(Workload):
                 elif self.recorded_until_ps is None:
                     self.recorded_until_ps = at_ps
 
-    def verify(self, runtime: Runtime, directory: Path | None) -> None:
+    def verify(self) -> None:
         """Rounds are verified as they end. One that is under way counts for nothing."""
         self.flows = list(self._recent)
 
     def warnings(self) -> list[str]:
-        """Those of each entry's latest round."""
+        """Return those of each entry's latest round."""
         return [warning for each in self._warnings.values() for warning in each]
 
     def _count(self, flows: list[Flow]) -> None:

@@ -10,6 +10,8 @@ from octoplane.scenario.fields import Number, Size, Time, Whole
 from octoplane.scenario.limits import MAX_PHASES, Needs
 from octoplane.scenario.workloads import GroupSpec, Setting
 from octoplane.workloads.base import Workload
+from octoplane.workloads.collectives import Collective
+from octoplane.workloads.moe import Moe, expert_shares
 
 
 class CollectiveSpec(GroupSpec):
@@ -26,9 +28,6 @@ class CollectiveSpec(GroupSpec):
         return Needs(flows=ranks, phases=self.iterations, held_bytes=ranks * self.size)
 
     def build(self, setting: Setting) -> Workload:
-        # Reductions need numpy, which a run of plain writes starts faster without.
-        from octoplane.workloads.collectives import Collective
-
         ranks = self.members(setting.fabric)
         # `perf` builds collectives that are in no scenario, so nothing has checked them.
         self.needs(len(ranks), setting.directory)
@@ -51,8 +50,6 @@ class MoeSpec(GroupSpec):
         return Needs(flows=pairs, phases=phases, planned_writes=pairs * phases)
 
     def build(self, setting: Setting) -> Workload:
-        from octoplane.workloads.moe import Moe, expert_shares
-
         ranks = self.members(setting.fabric)
         if not self.size:
             raise InputError("size must be at least 1 byte")

@@ -80,6 +80,6 @@ class TrainingSpec(GroupSpec):
         job = self.job(len(ranks))
         if not self.scale:
             raise InputError("scale must be above 0")
-        step, tail_ps = StepBuilder(job, ranks, self.tflops, self.scale).build()
+        step = StepBuilder(job, ranks, self.tflops, self.scale).build()
         name = next((name for name, shape in MODELS.items() if shape == job.shape), "custom")
-        return Training(name, job, step, tail_ps, self.steps, self.at, self.scale)
+        return Training(name, job, step, self.steps, self.at, self.scale)

@@ -1,18 +1,19 @@
-"""The traffic of perftest's ib_write_bw and ib_write_lat."""
+"""These operations are the traffic of perftest's ib_write_bw and ib_write_lat."""
 
 from functools import partial
 from typing import Final
 
-from octoplane.workloads.exchange import Exchange
-from octoplane.workloads.mesh import Mesh, OnTime, Pair
-from octoplane.workloads.phases import Countdown
+from octoplane.workloads.communicator import Communicator
+from octoplane.workloads.operation import Countdown
+from octoplane.workloads.sends import Sends
+from octoplane.workloads.transfers import OnTime, Pair
 
 # perftest's default.
 TX_DEPTH: Final = 128
 
 
-class Stream(Exchange):
-    """Messages one way, with up to `TX_DEPTH` of them outstanding."""
+class Stream(Sends):
+    """A stream sends messages one way, with up to `TX_DEPTH` of them outstanding."""
 
     def __init__(self, pair: Pair, size: int, iterations: int) -> None:
         super().__init__({pair: size * iterations})
@@ -22,13 +23,13 @@ class Stream(Exchange):
         self._size = size
         self._iterations = iterations
 
-    def start(self, mesh: Mesh, on_done: OnTime) -> None:
+    def start(self, communicator: Communicator, on_done: OnTime) -> None:
         countdown = Countdown(self._iterations, on_done)
 
         def post() -> None:
-            ends = self.addresses(self._pair, len(self.posted_ps) * self._size)
-            self.posted_ps.append(mesh.runtime.now_ps)
-            mesh.write(self._pair, *ends, self._size, complete)
+            offset = len(self.posted_ps) * self._size
+            self.posted_ps.append(communicator.transfers.now_ps)
+            communicator.send(self._pair, self.payloads, offset, self._size, complete)
 
         def complete(time_ps: int) -> None:
             self.completed_ps.append(time_ps)
@@ -40,7 +41,7 @@ class Stream(Exchange):
             post()
 
 
-class PingPong(Exchange):
+class PingPong(Sends):
     """Each end answers a message as soon as it lands. `turns_ps` are the times at which the
     first end began, and at which each answer reached it."""
 
@@ -50,7 +51,7 @@ class PingPong(Exchange):
         self._size = size
         self._messages = 2 * iterations
 
-    def start(self, mesh: Mesh, on_done: OnTime) -> None:
+    def start(self, communicator: Communicator, on_done: OnTime) -> None:
         pairs = list(self.demand)
         # One count for each ACK, and one for the last arrival.
         countdown = Countdown(self._messages + 1, on_done)
@@ -62,7 +63,7 @@ class PingPong(Exchange):
             if message == self._messages:
                 countdown(time_ps)
                 return
-            ends = self.addresses(pairs[side], iteration * self._size)
-            mesh.write(pairs[side], *ends, self._size, countdown, partial(send, message + 1))
+            offset, answer = iteration * self._size, partial(send, message + 1)
+            communicator.send(pairs[side], self.payloads, offset, self._size, countdown, answer)
 
-        send(0, mesh.runtime.now_ps)
+        send(0, communicator.transfers.now_ps)

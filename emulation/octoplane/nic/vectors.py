@@ -1,26 +1,28 @@
-"""The numbers that rings reduce. These functions run where the NIC is.
+"""These functions fill, add and check the vectors that collectives reduce, where the NIC is.
 
 Every rank's input is one random vector times a weight of its own, in unsigned integers that
 wrap. So inputs take no memory, sums are exact in any order, and the right result is that
 vector times the sum of the weights.
+
+NumPy is imported on first use, since a run of plain writes starts faster without it.
 """
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Final, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from octoplane.nic.memory import Buffer
 from octoplane.nic.nic import Nic
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # Prime, so that a chunk placed any whole number of packets away meets different numbers.
 _PERIOD: Final = 65_521
 
 
 class Term(NamedTuple):
-    """Bytes `start` to `stop` of the vector that `seed` names, times `weight`."""
+    """A term is bytes `start` to `stop` of the vector that `seed` names, times `weight`."""
 
     start: int
     stop: int
@@ -43,16 +45,22 @@ def add(nic: Nic, key: int, term: Term) -> None:
 
 
 def count_wrong(nic: Nic, key: int, terms: Sequence[Term]) -> int:
+    import numpy as np
+
     return sum(int(np.count_nonzero(_view(nic, key, term) != _values(term))) for term in terms)
 
 
-def _view(nic: Nic, key: int, term: Term) -> NDArray[Any]:
+def _view(nic: Nic, key: int, term: Term) -> "NDArray[Any]":
+    import numpy as np
+
     buffer = nic.regions[key]
     assert isinstance(buffer, Buffer)
     return np.frombuffer(buffer.data[term.start : term.stop], f"<u{term.element_bytes}")
 
 
-def _values(term: Term) -> NDArray[Any]:
+def _values(term: Term) -> "NDArray[Any]":
+    import numpy as np
+
     width = term.element_bytes
     first, count = (term.seed + term.start // width) % _PERIOD, (term.stop - term.start) // width
     weight = np.array(term.weight % (1 << 8 * width), f"<u{width}")
@@ -61,7 +69,9 @@ def _values(term: Term) -> NDArray[Any]:
 
 
 @cache
-def _pool(element_bytes: int) -> NDArray[Any]:
-    """Two periods, so that one can start anywhere."""
+def _pool(element_bytes: int) -> "NDArray[Any]":
+    """Return two periods of the vector, so that one can start anywhere."""
+    import numpy as np
+
     raw = np.random.default_rng(0).bytes(_PERIOD * element_bytes)
     return np.frombuffer(raw * 2, f"<u{element_bytes}")

@@ -1,0 +1,84 @@
+"""A job graph is compute and communication nodes, with the dependencies among them."""
+
+from array import array
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from octoplane.workloads.operation import Operation
+from octoplane.workloads.transfers import Demand, Pair
+
+_NO_EDGE = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Compute:
+    """A compute node takes a fixed time. Only a dependency keeps two of them from overlapping."""
+
+    duration_ps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Communication:
+    """A communication node starts one or more collectives or sends, and ends with the last.
+    `domain` is the parallelism that they serve: "tp", "dp", "pp" or "ep"."""
+
+    operations: Sequence[Operation]
+    domain: str | None = None
+
+    @cached_property
+    def demand(self) -> Demand:
+        if len(self.operations) == 1:
+            return self.operations[0].demand
+        total: Counter[Pair] = Counter()
+        for operation in self.operations:
+            total.update(operation.demand)
+        return dict(total)
+
+
+Node = Compute | Communication
+
+
+class JobGraph:
+    """Nodes are numbered as they are added and depend only on earlier ones, so there is no cycle.
+
+    One node or operation may be added many times, if dependencies keep its runs apart. Edges are
+    linked lists in flat arrays, so a place in the graph costs 16 bytes and an edge 8.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.roots: list[int] = []
+        self.dependency_counts = array("i")
+        self._last_edge = array("i")
+        self._previous_edge = array("i")
+        self._edge_target = array("i")
+
+    def add(self, node: Node, after: Collection[int] = ()) -> int:
+        """Add a node that starts when those in `after` have ended, and return its number."""
+        number = len(self.nodes)
+        if not after:
+            self.roots.append(number)
+        elif min(after) < 0 or max(after) >= number:
+            raise ValueError(f"node {number} can depend only on earlier nodes, not on {after}")
+        for earlier in after:
+            self._previous_edge.append(self._last_edge[earlier])
+            self._last_edge[earlier] = len(self._edge_target)
+            self._edge_target.append(number)
+        self.nodes.append(node)
+        self.dependency_counts.append(len(after))
+        self._last_edge.append(_NO_EDGE)
+        return number
+
+    def then(self, node: Node) -> int:
+        """Add a node that depends on the last one added, if there is one."""
+        return self.add(node, (len(self.nodes) - 1,) if self.nodes else ())
+
+    def dependents(self, number: int) -> list[int]:
+        """Return the nodes that wait for this one, in the order in which they were added."""
+        found, edge = [], self._last_edge[number]
+        while edge != _NO_EDGE:
+            found.append(self._edge_target[edge])
+            edge = self._previous_edge[edge]
+        return found[::-1]
