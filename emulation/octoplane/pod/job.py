@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from pathlib import Path
-from typing import Any
 
 from octoctl.fabrics.torus.geometry import Torus
 from octoctl.model.units import microseconds
 from octoplane.pod.manager import PodManager
 from octoplane.pod.tenancy import Tenancy
+from octoplane.records.result import SliceJobResult
 from octoplane.runtime.runtime import Runtime
-from octoplane.workloads.base import Flow, Workload
+from octoplane.runtime.transfers import PacketTransfers
+from octoplane.workloads.base import Flow, Report, Workload
+from octoplane.workloads.transfers import Transfers
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class SliceJob(Workload):
         self._finish_ps: int | None = None
         self._error: str | None = None
 
-    def prepare(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def prepare(self, transfers: Transfers) -> None:
+        assert isinstance(transfers, PacketTransfers)
+        self._runtime = runtime = transfers.runtime
         self._manager = PodManager.of(runtime)
         self._number = self._manager.submit(self, self._at_ps)
 
@@ -46,19 +48,19 @@ class SliceJob(Workload):
     def done(self) -> bool:
         return self._finish_ps is not None or self._error is not None
 
-    def verify(self, runtime: Runtime, directory: Path | None) -> None:
+    def verify(self) -> None:
         """Each step was verified as it ended."""
 
-    def report(self) -> dict[str, list[dict[str, Any]]]:
-        row = {
-            "job": self._number,
-            "slice": str(self.torus),
-            "steps": self._next_step,
-            "steps_repeated": self._steps_run - self._next_step,
-            "restarts": max(0, self._starts - 1),
-            "finish_us": None if self._finish_ps is None else microseconds(self._finish_ps),
-            "error": self._error,
-        }
+    def report(self) -> Report:
+        row = SliceJobResult(
+            job=self._number,
+            slice=str(self.torus),
+            steps=self._next_step,
+            steps_repeated=self._steps_run - self._next_step,
+            restarts=max(0, self._starts - 1),
+            finish_us=None if self._finish_ps is None else microseconds(self._finish_ps),
+            error=self._error,
+        )
         return {"slice_jobs": [row]}
 
     def resume(self, tenancy: Tenancy) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 
 from octoctl.fabrics.torus.pod import Slice
 from octoplane.pod import nic_calls
-from octoplane.runtime.runtime import Channel, Runtime
+from octoplane.runtime.runtime import Runtime
+from octoplane.runtime.transfers import PacketTransfers
 from octoplane.workloads.base import Flow
-from octoplane.workloads.writes import Transfer
+from octoplane.workloads.transfers import Connection
+from octoplane.workloads.writes import Write
 
 
 class Tenancy:
@@ -14,9 +16,10 @@ class Tenancy:
 
     def __init__(self, runtime: Runtime, of: Slice) -> None:
         self._runtime = runtime
+        self._network = PacketTransfers(runtime)
         self.slice = of
-        self._channels: dict[tuple[int, int], Channel] = {}
-        self._transfers: list[Transfer] = []
+        self._channels: dict[tuple[int, int], Connection] = {}
+        self._transfers: list[Write] = []
         self._open = True
 
     def at(self, time_ps: int, action: Callable[[], None]) -> None:
@@ -34,7 +37,7 @@ class Tenancy:
         """Write `size` bytes between each pair of the slice's chips, and verify them."""
         runtime, nics = self._runtime, self.slice.nics
         flows = [Flow(nics[src], nics[dst], size) for src, dst in pairs]
-        self._transfers = [Transfer(runtime, flow) for flow in flows]
+        self._transfers = [Write(self._network, flow) for flow in flows]
         channels = [self._channel(flow.src, flow.dst) for flow in flows]
         running = len(flows)
 
@@ -52,7 +55,7 @@ class Tenancy:
     def close(self) -> None:
         self._open = False
         runtime = self._runtime
-        runtime.disconnect(self._channels.values())
+        self._network.disconnect(self._channels.values())
         peers: dict[int, set[int]] = {nic: set() for nic in self.slice.nics}
         for src, dst in self._channels:
             peers[src].add(dst)
@@ -62,9 +65,9 @@ class Tenancy:
         runtime.denylist.forget(peers)
         self._verify()
 
-    def _channel(self, src: int, dst: int) -> Channel:
+    def _channel(self, src: int, dst: int) -> Connection:
         if (src, dst) not in self._channels:
-            self._channels[src, dst] = self._runtime.connect(src, dst)
+            self._channels[src, dst] = self._network.connect(src, dst)
         return self._channels[src, dst]
 
     def _verify(self) -> None:

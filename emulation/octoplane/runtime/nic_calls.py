@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from octoctl.model.errors import InputError, LabError
-from octoplane.nic.memory import Buffer, Region
+from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection, WriteRequest
 from octoplane.nic.transport import Transport
@@ -23,9 +23,17 @@ def deregister(nic: Nic, key: int) -> None:
     nic.deregister(key)
 
 
-def forget_regions(nic: Nic, keys: list[int]) -> None:
+def register_patterns(nic: Nic, blocks: list[tuple[int, int, bool]]) -> list[int]:
+    """Each block is a size, a seed, and whether it is a source."""
+    return [nic.register(Pattern(size, seed, filled=filled)) for size, seed, filled in blocks]
+
+
+def release(nic: Nic, keys: list[int]) -> list[str]:
+    """Deregister regions, and return their fingerprints."""
+    fingerprints = [nic.regions[key].fingerprint() for key in keys]
     for key in keys:
         nic.deregister(key)
+    return fingerprints
 
 
 def destroy_qp(nic: Nic, qp: int) -> None:

@@ -8,11 +8,12 @@ from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
+from octoplane.records.codec import to_json
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.outcomes.rows import fault_rows
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.service import Service
-from octoplane.workloads.base import Flow, Workload
+from octoplane.workloads.base import FlowSource
 
 Result = dict[str, Any]
 
@@ -22,7 +23,7 @@ FILE_NAME = "result.json"
 
 def build_result(
     runtime: Runtime,
-    workloads: Sequence[Workload],
+    workloads: Sequence[FlowSource],
     services: Sequence[Service],
     totals: NicCounters,
     host: HostReport,
@@ -47,7 +48,7 @@ def build_result(
             "nics": len(fabric.nics),
         },
         "finish_us": microseconds(max(finishes)) if finishes else None,
-        "flows": [_flow(flow) for flow in flows],
+        "flows": [to_json(flow.result()) for flow in flows],
         "counters": {
             **{name: getattr(totals, name) for name in COUNTER_NAMES},
             "queue_drops": drops.get("queue_full", 0),
@@ -62,22 +63,8 @@ def build_result(
     }
     for workload in workloads:
         for key, rows in workload.report().items():
-            result.setdefault(key, []).extend(rows)
+            result.setdefault(key, []).extend(map(to_json, rows))
     for service in services:
         result |= service.report(runtime, flows)
         result["warnings"] += service.warnings(flows)
     return result
-
-
-def _flow(flow: Flow) -> Result:
-    span_ps = None if flow.finish_ps is None else flow.finish_ps - flow.start_ps
-    return {
-        "src": f"nic{flow.src}",
-        "dst": f"nic{flow.dst}",
-        "bytes": flow.bytes,
-        "start_us": microseconds(flow.start_ps),
-        "finish_us": None if flow.finish_ps is None else microseconds(flow.finish_ps),
-        "goodput_gbps": round(flow.bytes * 8000 / span_ps, 3) if span_ps else 0.0,
-        "verified": flow.verified,
-        **({} if flow.error is None else {"error": flow.error}),
-    }
