@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import starmap
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 from octoctl.model.errors import InputError
 from octoplane.folders.folder import is_inside, make_folders, writing_to
@@ -33,6 +33,8 @@ from octoplane.workloads.transfers import (
     Payloads,
     Vectors,
 )
+
+C = TypeVar("C")
 
 
 class PacketTransfers:
@@ -79,6 +81,13 @@ class PacketTransfers:
 
     def round_trip_ps(self, src: int, dst: int) -> int:
         return self.runtime.round_trip_ps(src, dst)
+
+    def longest_round_trip_ps(self) -> int:
+        frame_bytes = self.runtime.backend.lab_config.transport.frame_bytes
+        return self.runtime.fabric.longest_round_trip_ps(frame_bytes)
+
+    def controller(self, kind: type[C]) -> C:
+        return next(each for each in self.runtime.outage_watchers if isinstance(each, kind))
 
     def had_fault(self, start_ps: int, finish_ps: int) -> bool:
         return any(

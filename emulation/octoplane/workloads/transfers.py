@@ -6,7 +6,9 @@ carries bytes makes and verifies them, and one that carries none has nothing to 
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+C = TypeVar("C")
 
 # A source and a destination NIC, by number.
 Pair = tuple[int, int]
@@ -109,6 +111,11 @@ class Transfers(Protocol):
         of all ranks' inputs with `reduce`, and otherwise its origin's input."""
 
     def round_trip_ps(self, src: int, dst: int) -> int: ...
+
+    def longest_round_trip_ps(self) -> int: ...
+
+    def controller(self, kind: type[C]) -> C:
+        """Return the run's controller of this class, such as the pod manager that places jobs."""
 
     def had_fault(self, start_ps: int, finish_ps: int) -> bool:
         """Return whether any fault stood between these times."""

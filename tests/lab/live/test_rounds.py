@@ -69,6 +69,14 @@ def test_failed_rounds_leave_no_qp_behind(transport, entry):
         assert traffic.bytes_verified
 
 
+def test_a_slice_job_gets_new_connections_for_each_round():
+    fabric = {"kind": "pod", "cube": 2, "cubes": 1}
+    job = {"kind": "slice_job", "shape": "2x2x2", "size": "8KiB"}
+    with looping(fabric=fabric, workload=[job]) as (_, traffic, _, rounds):
+        rounds(2)
+    assert (traffic.flows_failed, traffic.bytes_verified) == (0, 2 * 8 * 7 * 1024)
+
+
 def test_a_standing_faults_outcome_follows_what_happens():
     with looping(workload=[write("256KiB", dst="nic1")]) as (runtime, _, faults, rounds):
 

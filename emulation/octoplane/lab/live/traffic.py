@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from octoplane.runtime.runtime import Runtime
@@ -10,7 +10,7 @@ from octoplane.runtime.transfers import PacketConnection, PacketTransfers
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.workloads import Setting, WorkloadSpec
 from octoplane.workloads.base import Flow, FlowSource
-from octoplane.workloads.transfers import Demand, Pair
+from octoplane.workloads.transfers import Connection, Demand, Pair
 
 _RECENT_FLOWS = 1000
 # What a replay can hold within a scenario's limit on values.
@@ -38,6 +38,13 @@ class _LoopTransfers(PacketTransfers):
         if turn == len(connections):
             connections.append(super().connect(src, dst))
         return connections[turn]
+
+    def disconnect(self, connections: Collection[Connection]) -> None:
+        super().disconnect(connections)
+        closed = set(connections)
+        for pair, known in self._connections.items():
+            self._in_use[pair] -= len(closed.intersection(known[: self._in_use[pair]]))
+            known[:] = [connection for connection in known if connection not in closed]
 
     def end_round(self, *, failed: bool) -> None:
         """After a failure the connections are closed, since a QP in error stays so."""
