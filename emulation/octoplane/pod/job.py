@@ -8,8 +8,6 @@ from octoctl.model.units import microseconds
 from octoplane.pod.manager import PodManager
 from octoplane.pod.tenancy import Tenancy
 from octoplane.records.result import SliceJobResult
-from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.transfers import PacketTransfers
 from octoplane.workloads.base import Flow, Report, Workload
 from octoplane.workloads.transfers import Transfers
 
@@ -25,7 +23,7 @@ class Steps:
 class SliceJob(Workload):
     """Its NICs are not known beforehand, so `flows` grows by each step that ends."""
 
-    _runtime: Runtime
+    _transfers: Transfers
     _manager: PodManager
     _number: int
 
@@ -39,9 +37,8 @@ class SliceJob(Workload):
         self._error: str | None = None
 
     def prepare(self, transfers: Transfers) -> None:
-        assert isinstance(transfers, PacketTransfers)
-        self._runtime = runtime = transfers.runtime
-        self._manager = PodManager.of(runtime)
+        self._transfers = transfers
+        self._manager = transfers.controller(PodManager)
         self._number = self._manager.submit(self, self._at_ps)
 
     @property
@@ -94,6 +91,6 @@ class SliceJob(Workload):
             self._manager.finish(self, "finished")
 
         if self._next_step < self._steps.count:
-            tenancy.at(self._runtime.now_ps + self._steps.compute_ps, communicate)
+            tenancy.at(self._transfers.now_ps + self._steps.compute_ps, communicate)
         else:
             tenancy.when_quiet(finish)

@@ -56,10 +56,6 @@ class PodManager(Service):
         self._lit_ps = [0] * fabric.pod.cubes
         self._history: list[dict[str, Any]] = []
 
-    @staticmethod
-    def of(runtime: Runtime) -> "PodManager":
-        return next(each for each in runtime.outage_watchers if isinstance(each, PodManager))
-
     def prepare(self, runtime: Runtime) -> None:
         if not is_source_routed(runtime):
             raise InputError("a pod needs the transport mrc, since its slices are source-routed")

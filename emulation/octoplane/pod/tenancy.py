@@ -27,9 +27,7 @@ class Tenancy:
 
     def when_quiet(self, action: Callable[[], None]) -> None:
         """Once the last probes and their answers have had time to arrive."""
-        runtime = self._runtime
-        frame_bytes = runtime.backend.lab_config.transport.frame_bytes
-        self.at(runtime.now_ps + runtime.fabric.longest_round_trip_ps(frame_bytes), action)
+        self.at(self._network.now_ps + self._network.longest_round_trip_ps(), action)
 
     def exchange(
         self, pairs: Iterable[tuple[int, int]], size: int, on_end: Callable[[list[Flow]], None]
