@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from pathlib import Path
-from typing import Any
 
 from octoctl.fabrics.torus.geometry import Torus
 from octoctl.model.units import microseconds
 from octoplane.pod.manager import PodManager
 from octoplane.pod.tenancy import Tenancy
-from octoplane.runtime.runtime import Runtime
-from octoplane.workloads.base import Flow, Workload
+from octoplane.records.result import SliceJobResult
+from octoplane.workloads.base import Flow, Report, Workload
+from octoplane.workloads.transfers import Transfers
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Steps:
 class SliceJob(Workload):
     """Its NICs are not known beforehand, so `flows` grows by each step that ends."""
 
-    _runtime: Runtime
+    _transfers: Transfers
     _manager: PodManager
     _number: int
 
@@ -37,28 +36,28 @@ class SliceJob(Workload):
         self._finish_ps: int | None = None
         self._error: str | None = None
 
-    def prepare(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._manager = PodManager.of(runtime)
+    def prepare(self, transfers: Transfers) -> None:
+        self._transfers = transfers
+        self._manager = transfers.controller(PodManager)
         self._number = self._manager.submit(self, self._at_ps)
 
     @property
     def done(self) -> bool:
         return self._finish_ps is not None or self._error is not None
 
-    def verify(self, runtime: Runtime, directory: Path | None) -> None:
+    def verify(self) -> None:
         """Each step was verified as it ended."""
 
-    def report(self) -> dict[str, list[dict[str, Any]]]:
-        row = {
-            "job": self._number,
-            "slice": str(self.torus),
-            "steps": self._next_step,
-            "steps_repeated": self._steps_run - self._next_step,
-            "restarts": max(0, self._starts - 1),
-            "finish_us": None if self._finish_ps is None else microseconds(self._finish_ps),
-            "error": self._error,
-        }
+    def report(self) -> Report:
+        row = SliceJobResult(
+            job=self._number,
+            slice=str(self.torus),
+            steps=self._next_step,
+            steps_repeated=self._steps_run - self._next_step,
+            restarts=max(0, self._starts - 1),
+            finish_us=None if self._finish_ps is None else microseconds(self._finish_ps),
+            error=self._error,
+        )
         return {"slice_jobs": [row]}
 
     def resume(self, tenancy: Tenancy) -> None:
@@ -92,6 +91,6 @@ class SliceJob(Workload):
             self._manager.finish(self, "finished")
 
         if self._next_step < self._steps.count:
-            tenancy.at(self._runtime.now_ps + self._steps.compute_ps, communicate)
+            tenancy.at(self._transfers.now_ps + self._steps.compute_ps, communicate)
         else:
             tenancy.when_quiet(finish)
