@@ -98,7 +98,7 @@ def test_a_fault_that_was_bypassed_is_not_blamed_for_a_later_failure():
 
 
 def test_wrong_bytes_are_not_a_faults_doing(monkeypatch):
-    monkeypatch.setattr("octoplane.runtime.nic_calls.fingerprint", lambda nic, key: nic.name)
+    monkeypatch.setattr("octoplane.nic.control.NicControl.fingerprint", lambda nic, key: id(nic))
     assert outcomes(cut(UPLINK), ok=False) == ["bypassed"]
 
 

@@ -21,6 +21,11 @@ def require_within(name: str, value: int, least: int, most: int) -> None:
         raise InputError(f"{name} must be from {least} to {most}, not {value}")
 
 
+def require_at_most(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"that makes {count:,} {what}, and the limit is {most:,}")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause to end a message with, naming the nearest valid name if one is near."""
     nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)

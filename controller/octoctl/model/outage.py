@@ -27,6 +27,15 @@ class Outage:
         return replace(self, at_ps=at_ps, for_ps=for_ps)
 
 
+@dataclass
+class ScheduledOutage:
+    """An outage in a run. The timeline gives it a `number` when it begins."""
+
+    outage: Outage
+    number: int | None = None
+    ended_ps: int | None = None
+
+
 def link_down(fabric: Fabric, a: str, b: str, *, one_way: bool = False) -> Outage:
     wires = wires_named(fabric, a, b)
     if one_way:

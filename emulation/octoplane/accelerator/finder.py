@@ -15,8 +15,9 @@ from octoplane.cache import cache_directory
 _HOT = {
     "backends": "deadlines virtual",
     "dataplane.engine": "batch",
-    "transports.mrc": "backlog capacity endpoint ev ev_set nscc peer placement probes queue_pair requester "
-    "responder reverse rotation round_trip sack scoreboard send_queue timers",
+    "transports": "bth",
+    "transports.mrc": "backlog capacity endpoint ev ev_set nscc peer placement probes queue_pair "
+    "requester responder reverse rotation round_trip sack scoreboard send_queue timers",
     "nic": "counters memory nic port queue_pair",
     "wire": "codes formats icrc packet path_header",
 }

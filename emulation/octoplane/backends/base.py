@@ -11,8 +11,8 @@ from octoctl.p4rt.entry import TableEntry
 from octoctl.p4rt.program import Program
 from octoctl.routing.tables import TRIMMED_CLASS_TABLE
 from octoplane.dataplane.engine.core import Engine
+from octoplane.nic.control import NicControl
 from octoplane.nic.nic import Nic, Outputs
-from octoplane.nic.pause import PausePolicy, Pausing
 from octoplane.nic.port import Port
 from octoplane.nic.transport import Transport
 
@@ -29,10 +29,6 @@ class LabConfig:
     program: Program
     seed: int
 
-    @property
-    def pause(self) -> PausePolicy | None:
-        return self.transport.pause if isinstance(self.transport, Pausing) else None
-
     def entries(self, switch: str) -> list[TableEntry]:
         entries = self.transport.switch_entries(self.fabric, switch)
         if f'"{TRIMMED_CLASS_TABLE}"' in self.program.p4info_text:
@@ -43,7 +39,7 @@ class LabConfig:
         """`handles` are the driver's names for the NIC's ports."""
         wires = self.fabric.ports(self.fabric.nics[number])
         ports = [Port(plane, handles[plane], wire.rate_bps) for plane, wire in enumerate(wires)]
-        return Nic(number, ports, self.fabric.router, self.transport.udp_port, outputs)
+        return Nic(number, ports, self.fabric.router, self.transport.demux(number), outputs)
 
 
 @dataclass(frozen=True)
@@ -58,11 +54,12 @@ class HostReport:
 class Backend(ABC):
     """The fabric is programmed when the constructor returns. Time stands at zero until `start`.
 
-    `call` and `cables` take a function by reference, since it may run in another process:
-    it must be a method or a module-level function of this package.
+    `cables` takes a method of the engine by reference, since it may run in another process.
     """
 
     name: str
+    # The operations on each NIC, by its number.
+    nics: Sequence[NicControl]
     slowdown: float | None = None
 
     def __init__(self, lab_config: LabConfig) -> None:
@@ -80,12 +77,6 @@ class Backend(ABC):
     @abstractmethod
     def advance(self, until_ps: int) -> None:
         """Let time pass, until then or until there is a completion."""
-
-    @abstractmethod
-    def call(
-        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
-    ) -> R:
-        """Apply a function to a NIC, now."""
 
     @abstractmethod
     def cables(
@@ -132,4 +123,4 @@ class Backend(ABC):
         self.cables(Engine.rewire, [(wire, fabric.reverse(wire).index) for wire in wires])
 
     def set_carrier(self, nic: str, port: int, up: bool) -> None:
-        self.call(self.lab_config.fabric.nic_number(nic), Nic.set_carrier, port, up)
+        self.nics[self.lab_config.fabric.nic_number(nic)].set_carrier(port, up)

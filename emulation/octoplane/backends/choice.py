@@ -27,7 +27,9 @@ def can_pause(backend: str) -> bool:
 
 
 def _misfit(backend: str, *lab_configs: LabConfig) -> str | None:
-    needs_pause = any(lab_config.pause and lab_config.pause.required for lab_config in lab_configs)
+    needs_pause = any(
+        each.transport.pause and each.transport.pause.required for each in lab_configs
+    )
     if needs_pause and not can_pause(backend):
         return (
             "BMv2 cannot pause a queue, so it has no PFC; "

@@ -7,6 +7,7 @@ a window's arrivals, which are all known by then, and the engine follows with wh
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Concatenate
 
 from octoctl.model.errors import InputError
@@ -19,6 +20,7 @@ from octoplane.backends.wiring import lay_out
 from octoplane.dataplane.engine.batch import BATCH_FRAMES, Inbox
 from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.switch.device import Device, EntryError, pipeline_for
+from octoplane.nic.control import NicControl
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 
@@ -39,6 +41,11 @@ class VirtualBackend(Backend):
             lab_config.make_nic(number, [wire.index for wire in fabric.ports(name)], self.outputs)
             for number, name in enumerate(fabric.nics)
         ]
+        # The NICs that have been operated on since time last passed.
+        self._woken: set[int] = set()
+        self.nics = [
+            NicControl(partial(self._wake, nic), lab_config.transport) for nic in self._nics
+        ]
         self._ports: list[Port | None] = [None] * len(fabric.wires)
         for nic in self._nics:
             for port in nic.ports:
@@ -57,20 +64,14 @@ class VirtualBackend(Backend):
         """Virtual time moves only in `advance`."""
 
     def advance(self, until_ps: int) -> None:
+        for number in self._woken:
+            self._deadlines.set(number, self._nics[number].deadline_ps)
+        self._woken.clear()
         while self._now_ps < until_ps and not self.outputs.completions:
             if self._now_ps >= self._horizon_ps:
                 busy_ps = min(self._run_engine(), self._deadlines.first_ps)
                 self._horizon_ps = min(until_ps, max(busy_ps, self._now_ps) + self._window_ps)
             self._run_nics(min(self._horizon_ps, until_ps))
-
-    def call(
-        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
-    ) -> R:
-        target = self._nics[nic]
-        target.now_ps = self._now_ps
-        result = function(target, *a, **k)
-        self._deadlines.set(nic, target.deadline_ps)
-        return result
 
     def cables(
         self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs
@@ -109,6 +110,11 @@ class VirtualBackend(Backend):
         for nic in self._nics:
             for key in list(nic.regions):
                 nic.deregister(key)
+
+    def _wake(self, nic: Nic) -> Nic:
+        nic.now_ps = self._now_ps
+        self._woken.add(nic.number)
+        return nic
 
     def _program(self, switch: str) -> None:
         self._devices[switch].load(self._pipeline)

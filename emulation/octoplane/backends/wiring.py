@@ -14,7 +14,8 @@ def lay_out(
     ifindices: Sequence[int] = (),
 ) -> None:
     """A port has the number of the wire that leaves it, by which `ifindices` are listed too."""
-    fabric, pause = lab_config.fabric, lab_config.pause
+    fabric, pause = lab_config.fabric, lab_config.transport.pause
+    engine.set_header(lab_config.transport.header)
     for wire in fabric.wires:
         device = devices.get(wire.src.node)
         engine.add_port(

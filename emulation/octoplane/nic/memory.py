@@ -4,9 +4,12 @@ import hashlib
 import random
 from abc import ABC, abstractmethod
 from functools import cache
+from pathlib import Path
 from typing import Final
 
 from mypy_extensions import mypyc_attr
+
+from octoctl.model.errors import InputError
 
 # Prime, so that a packet placed any whole number of packets away meets different bytes.
 _PERIOD: Final = 262_139
@@ -34,6 +37,13 @@ class Buffer(Region):
     def __init__(self, content: bytes | int) -> None:
         self.data = memoryview(bytearray(content))
         self.size = len(self.data)
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Buffer":
+        try:
+            return cls(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     @classmethod
     def of_pattern(cls, size: int, seed: int) -> "Buffer":

@@ -7,15 +7,13 @@ from typing import Final
 
 from octoctl.model.paths import Router
 from octoctl.model.units import NEVER, WIRE_OVERHEAD_BYTES
-from octoctl.routing.dscp import DEFAULT_TRIMMED, TrimmedDscps
-from octoctl.routing.usid import nic_address_bytes
 from octoplane.nic.counters import NicCounters
 from octoplane.nic.events import Completed, Note
 from octoplane.nic.memory import Region
 from octoplane.nic.pause import QUANTUM_BYTES, PauseTimer, pause_quanta
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import QueuePair, Receiver, Sender, Timer
-from octoplane.wire.packet import Packet, Rejected, describe
+from octoplane.nic.queue_pair import Demux, QueuePair, Receiver, Sender, Timer
+from octoplane.wire.packet import Rejected
 
 _FIRST_KEY: Final = 0x1000
 _REJECTIONS_DESCRIBED: Final = 16
@@ -38,7 +36,7 @@ class Nic:
     `advance` at `deadline_ps`."""
 
     def __init__(
-        self, number: int, ports: Sequence[Port], router: Router, udp_port: int, outputs: Outputs
+        self, number: int, ports: Sequence[Port], router: Router, demux: Demux, outputs: Outputs
     ) -> None:
         self.number = number
         self.name = f"nic{number}"
@@ -46,8 +44,8 @@ class Nic:
         for port in ports:
             port.nic = number
         self.router = router
-        self.udp_port = udp_port
-        self._trimmed_dscp, self._last_hop_dscp = DEFAULT_TRIMMED
+        self.udp_port = demux.udp_port
+        self._demux = demux
         self.outputs = outputs
         self.counters = NicCounters(plane_bytes=[0] * len(ports))
         self.regions: dict[int, Region] = {}
@@ -55,7 +53,6 @@ class Nic:
         self.now_ps = 0
         self.deadline_ps = NEVER
         self.usable_mask = (1 << len(ports)) - 1
-        self._address = nic_address_bytes(number)
         self._frames = outputs.frames
         # NICs begin with different ports, or short writes from many would all take plane 0.
         first = number % len(ports)
@@ -95,13 +92,7 @@ class Nic:
     def receive(self, now: int, port: Port, frame: bytes) -> None:
         self.now_ps = now
         try:
-            packet = Packet(frame, self._trimmed_dscp, self._last_hop_dscp)
-            if packet.dst != self._address or packet.udp_port != self.udp_port:
-                raise Rejected("addressed to another NIC or port")
-            receiver = self.receivers.get(packet.qp)
-            if receiver is None:
-                raise Rejected("unknown QP")
-            receiver.receive(packet, port, now)
+            self._demux.deliver(self.receivers, frame, port, now)
         except Rejected as reason:
             # Looked for only here, where it costs other frames nothing.
             if (quanta := pause_quanta(frame)) is not None:
@@ -110,7 +101,7 @@ class Nic:
                 return
             self.counters.rejected += 1
             if self.counters.rejected <= _REJECTIONS_DESCRIBED:
-                self.note("rejected", reason=str(reason), frame=describe(frame, self.udp_port))
+                self.note("rejected", reason=str(reason), frame=self._demux.describe(frame))
 
     def advance(self, now: int) -> None:
         self.now_ps = now
@@ -136,9 +127,6 @@ class Nic:
         self._on_ports_changed()
 
     # The rest is for transports.
-
-    def recognise_trimmed(self, dscps: TrimmedDscps) -> None:
-        self._trimmed_dscp, self._last_hop_dscp = dscps
 
     def emit(self, port: Port, frame: bytes) -> None:
         """Send as soon as the port is free. Data is offered free ports only, so a control

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from struct import Struct
-from typing import Final, Protocol, runtime_checkable
+from typing import Final
 
 from octoplane.nic.queue_pair import Timer
 
@@ -25,14 +25,6 @@ class PausePolicy:
     xoff: int
     xon: int
     required: bool
-
-
-@runtime_checkable
-class Pausing(Protocol):
-    """A transport that may want a lossless fabric."""
-
-    @property
-    def pause(self) -> PausePolicy | None: ...
 
 
 def pause_quanta(frame: bytes) -> int | None:

@@ -8,7 +8,6 @@ from mypy_extensions import mypyc_attr, trait
 from octoctl.model.units import NEVER
 from octoctl.routing.survey import Survey
 from octoplane.nic.memory import Region
-from octoplane.wire.packet import Packet
 
 if TYPE_CHECKING:
     from octoplane.nic.port import Port
@@ -63,14 +62,26 @@ class Sender(Timer):
 @trait
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Receiver(ABC):
-    """What the destination QP number of a packet leads to."""
-
-    @abstractmethod
-    def receive(self, packet: Packet, port: "Port", now: int) -> None:
-        """Raises `Rejected` for a packet that it cannot use."""
+    """What a packet's destination QP number leads to. The `Demux` hands packets to it."""
 
     @abstractmethod
     def on_ports_changed(self, now: int) -> None: ...
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Demux(ABC):
+    """Reads the frames that reach one NIC, in its transport's format."""
+
+    # The UDP port at which every NIC of the fabric listens.
+    udp_port: int
+
+    @abstractmethod
+    def deliver(self, receivers: dict[int, Receiver], frame: bytes, port: "Port", now: int) -> None:
+        """Hand a frame to the receiver of its QP number, or raise `Rejected`."""
+
+    def describe(self, frame: bytes) -> str:
+        """Describe a rejected frame in one line, for the event log."""
+        return f"{len(frame)} bytes"
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

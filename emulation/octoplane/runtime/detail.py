@@ -1,16 +1,16 @@
 """What the views need beyond the NICs' totals: wires' loads, switches' counters, QPs' EVs."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from enum import Enum
 from typing import Any, Generic, TypeVar
 
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.model.layout import layout, plane_layouts
+from octoctl.model.outage import ScheduledOutage
 from octoctl.model.paths import ev_path, ev_plane
 from octoplane.dataplane.engine.core import Engine
-from octoplane.runtime.runtime import Channel, Runtime, ScheduledOutage
-from octoplane.transports.mrc.control import ev_states
-from octoplane.transports.mrc.ev import EvState
+from octoplane.runtime.runtime import Channel, Runtime
 
 T = TypeVar("T", bound=Hashable)
 
@@ -76,7 +76,7 @@ class Detail:
         self._rebooting: list[ScheduledOutage] = [
             scheduled for scheduled in runtime.outages if scheduled.number is not None
         ]
-        self._evs: dict[Channel, dict[int, EvState] | None] = {}
+        self._evs: dict[Channel, Mapping[int, Enum] | None] = {}
         self._readings = 0
         runtime.outage_watchers.append(self._on_outage)
 
@@ -138,7 +138,7 @@ class Detail:
 
         def read(channel: Channel) -> None:
             try:
-                states = runtime.backend.call(channel.src, ev_states, channel.src_qp)
+                states = runtime.nics[channel.src].evs.states(channel.src_qp)
             except InputError:  # The transport has no EVs.
                 self._evs[channel] = None
                 return

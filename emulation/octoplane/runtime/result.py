@@ -11,7 +11,6 @@ from octoplane.nic.counters import COUNTER_NAMES, NicCounters
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.outcomes.rows import fault_rows
 from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow, Workload
 
 Result = dict[str, Any]
@@ -23,7 +22,6 @@ FILE_NAME = "result.json"
 def build_result(
     runtime: Runtime,
     workloads: Sequence[Workload],
-    services: Sequence[Service],
     totals: NicCounters,
     host: HostReport,
 ) -> Result:
@@ -63,9 +61,9 @@ def build_result(
     for workload in workloads:
         for key, rows in workload.report().items():
             result.setdefault(key, []).extend(rows)
-    for service in services:
-        result |= service.report(runtime, flows)
-        result["warnings"] += service.warnings(flows)
+    for reporter in runtime.reporters:
+        result |= reporter.report(flows)
+        result["warnings"] += reporter.warnings(flows)
     return result
 
 

@@ -2,28 +2,29 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import count
-from typing import NamedTuple
 
+from octoctl.control.channel import Channel as Channel
+from octoctl.control.channel import Pair
+from octoctl.control.denylist import Denylist
+from octoctl.control.plane import Controller, Event, Round
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import End
-from octoctl.model.outage import Outage
+from octoctl.model.outage import Outage, ScheduledOutage
 from octoctl.model.timeline import Timeline
 from octoctl.model.units import NEVER
+from octoctl.p4rt.entry import TableEntry
 from octoctl.routing.survey import Survey, survey_paths
 from octoplane.backends.base import Backend
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
 from octoplane.nic.queue_pair import Connection
 from octoplane.records.event_log import EventLog
-from octoplane.runtime import nic_calls
-from octoplane.runtime.channel import Channel as Channel
-from octoplane.runtime.channel import Pair
-from octoplane.runtime.denylist import Denylist
+from octoplane.runtime.controller_json import event_json
 from octoplane.runtime.outcomes.tracker import FaultTracker
+from octoplane.runtime.reporters.base import Reporter
 from octoplane.wire.codes import PSN_MASK
 
 OnCompleted = Callable[[Completed], None]
@@ -31,47 +32,32 @@ OnCompleted = Callable[[Completed], None]
 _FIRST_QP = 0x10
 
 
-@dataclass
-class ScheduledOutage:
-    """`number` is the timeline's, from when it begins."""
-
-    outage: Outage
-    number: int | None = None
-    ended_ps: int | None = None
-
-
-class Round(NamedTuple):
-    """Traffic that a workload is about to start: bytes by (source, destination) NIC."""
-
-    demand: Mapping[tuple[int, int], int]
-    # The parallelism that it serves in a training job: "tp", "dp", "pp" or "ep".
-    domain: str | None = None
-    # When its data will be ready, if compute comes first. Rewiring can hide in that time.
-    ready_ps: int = 0
-
-
 class Runtime:
-    """Whatever is done before the first `run` happens at time zero."""
+    """Runs timers, writes and faults on a back end, and is the controllers' `ControlPlane`.
+
+    Whatever is done before the first `run` happens at time zero.
+    """
 
     def __init__(self, backend: Backend, log: EventLog) -> None:
         self.backend = backend
         self.fabric = backend.lab_config.fabric
+        self.transport = backend.lab_config.transport
+        self.nics = backend.nics
         self.log = log
+        self.controllers: list[Controller] = []
+        self.reporters: list[Reporter] = []
         self.rng = random.Random(backend.lab_config.seed)
         self.outages: list[ScheduledOutage] = []
         self.channels: list[Channel] = []
         # The longest that a timer or a completion has had to wait for this process.
         self.worst_late_ps = 0
-        # Hooks for services. Outage watchers are called at the start and at the repair.
+        # `ControlPlane` describes these four.
         self.outage_watchers: list[Callable[[ScheduledOutage], None]] = []
         self.connect_watchers: list[Callable[[Channel], None]] = []
-        # A workload announces each round here, and starts it when it is called back.
         self.plan_round: Callable[[Round, Callable[[], None]], None] = self._start_when_ready
-        # The rounds that workloads will announce, in order. Here `ready_ps` is the compute
-        # before each.
         self.forecast: list[Round] = []
         self._connections: dict[Channel, Connection] = {}
-        self.denylist = Denylist(backend, self.channels, self._on_denylist_changed)
+        self.denylist = Denylist(self.fabric, self.nics, self.channels, self._on_denylist_changed)
         self.tracker: FaultTracker = FaultTracker(backend, self.denylist, self._connections)
         self._timeline = Timeline(self.fabric, backend)
         self._timers: list[tuple[int, int, Callable[[], None], bool]] = []
@@ -86,6 +72,17 @@ class Runtime:
     @property
     def now_ps(self) -> int:
         return self.backend.now_ps
+
+    def start_controller(self, controller: Controller) -> None:
+        self.controllers.append(controller)
+        controller.start(self)
+
+    def emit(self, event: Event) -> None:
+        name, details = event_json(event)
+        self.log.add(event.time_ps, name, **details)
+
+    def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
+        self.backend.write_entries(switch, entries, kind)
 
     def at(self, time_ps: int, action: Callable[[], None], *, observes: bool = False) -> None:
         """An action that only `observes` changes nothing by being late, unless it holds up
@@ -137,12 +134,12 @@ class Runtime:
 
     def register(self, nic: int, make: Callable[[], Region]) -> int:
         """`make` runs where the NIC is, so it must pickle. Returns the region's key."""
-        return self.backend.call(nic, nic_calls.register, make)
+        return self.nics[nic].register([make])[0]
 
     def survey(self, src: int, dst: int) -> Survey:
         surveys = self._surveys
         if (src, dst) not in surveys:
-            names, frame_bytes = self.fabric.nics, self.backend.lab_config.transport.frame_bytes
+            names, frame_bytes = self.fabric.nics, self.transport.frame_bytes
             surveys[src, dst] = survey_paths(self.fabric, names[src], names[dst], frame_bytes)
         return surveys[src, dst]
 
@@ -170,9 +167,7 @@ class Runtime:
                 timeout_ps, responder_flow_control,
             )  # fmt: skip
             self._connections[end] = connection
-            self.backend.call(
-                end.src, nic_calls.create_qp, self.backend.lab_config.transport, connection
-            )
+            self.nics[end.src].create_qp(connection)
         self.channels.append(channel)
         names = self.fabric.nics
         self.log.add(
@@ -194,7 +189,7 @@ class Runtime:
         self.channels[:] = [channel for channel in self.channels if channel not in ended]
         for end in (end for channel in channels for end in (channel, channel.reversed)):
             self.tracker.abandon(end)
-            self.backend.call(end.src, nic_calls.destroy_qp, end.src_qp)
+            self.nics[end.src].destroy_qp(end.src_qp)
             self._on_immediate.pop((end.src, end.src_qp), None)
             del self._connections[end]
 
@@ -210,16 +205,15 @@ class Runtime:
         """Post an RDMA Write. `source` and `target` are each a key and an offset."""
         request = next(self._serial)
         self._on_written[request] = channel, on_written
-        self.backend.call(
-            channel.src, nic_calls.post_write, channel.src_qp, request, source, target, length,
-            immediate,
-        )  # fmt: skip
+        self.nics[channel.src].post_write(
+            channel.src_qp, request, source, target, length, immediate
+        )
         self.tracker.on_posted(channel)
 
     def expect_immediates(self, channel: Channel, count: int, on_immediate: OnCompleted) -> None:
         """Post receives at the channel's far end."""
         self._on_immediate[channel.dst, channel.dst_qp] = on_immediate
-        self.backend.call(channel.dst, nic_calls.post_receives, channel.dst_qp, count)
+        self.nics[channel.dst].post_receives(channel.dst_qp, count)
 
     def schedule(self, outage: Outage) -> ScheduledOutage:
         scheduled = ScheduledOutage(outage)

@@ -7,7 +7,6 @@ from octoctl.model.units import MS, NEVER, NS, microseconds
 from octoctl.routing.usid import nic_address
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import NicCounters, from_numbers
-from octoplane.runtime import nic_calls
 from octoplane.runtime.detail import Detail, topology
 from octoplane.runtime.runtime import Runtime
 
@@ -28,9 +27,7 @@ _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF
 
 
 def nic_totals(runtime: Runtime) -> NicCounters:
-    each = [
-        runtime.backend.call(nic, nic_calls.counters) for nic in range(len(runtime.fabric.nics))
-    ]
+    each = [nic.counters() for nic in runtime.nics]
     totals = from_numbers([sum(column) for column in zip_longest(*each, fillvalue=0)])
     totals.plane_bytes += [0] * (runtime.fabric.planes - len(totals.plane_bytes))
     return totals

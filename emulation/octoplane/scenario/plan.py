@@ -11,23 +11,23 @@ from typing import Any
 
 import yaml
 
+from octoctl.control.clustermapper.controller import Clustermapper
+from octoctl.control.plane import Controller
+from octoctl.model.errors import require_at_most
 from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
 from octoctl.model.text import as_unicode
 from octoctl.p4rt.program import compile_program, load_compiled
 from octoplane.backends.base import LabConfig
-from octoplane.clustermapper.service import Clustermapper
-from octoplane.runtime.service import Service
 from octoplane.scenario.bundle import Bundle
 from octoplane.scenario.catalogue import find_scenario
 from octoplane.scenario.document import Document
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.inputs import input_paths
-from octoplane.scenario.limits import MAX_FAULTED_LINKS, MAX_OUTAGES, Needs, require_at_most
+from octoplane.scenario.limits import MAX_FAULTED_LINKS, MAX_OUTAGES, Needs
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
 from octoplane.scenario.workloads import Setting
-from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Workload
 
 
@@ -42,7 +42,7 @@ class Plan:
     lab_config: LabConfig
     workloads: list[Workload]
     outages: list[Outage]
-    services: list[Service]
+    controllers: list[Controller]
     p4: Path | None
     saves: list[str]
 
@@ -109,13 +109,13 @@ def make_plan(
 
     program = load_compiled() if p4 is None else compile_program(p4)
     lab_config = LabConfig(fabric, transport, program, seed)
-    services = [*scenario.fabric.services(fabric), *scenario.transport.services(fabric)]
+    controllers = [*scenario.fabric.controllers(fabric), *scenario.transport.controllers(fabric)]
     if scenario.clustermapper:
-        if not isinstance(transport, MrcTransport):
+        if not transport.has_evs:
             raise document.error(("clustermapper",), "clustermapper needs MRC's source routes")
-        services.append(Clustermapper(deny=scenario.clustermapper == "deny"))
+        controllers.append(Clustermapper(deny=scenario.clustermapper == "deny"))
     return Plan(
-        document.title, document, scenario, lab_config, workloads, outages, services, p4,
+        document.title, document, scenario, lab_config, workloads, outages, controllers, p4,
         setting.saves,
     )  # fmt: skip
 

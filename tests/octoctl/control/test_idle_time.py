@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.clustermapper import named
+from octoctl.control.clustermapper.fast_forward import FastForward
 from octoplane import Lab
-from octoplane.clustermapper.fast_forward import FastForward
 from octoplane.records.event_log import read_events
 from tests.support import events_of, run, write
 

@@ -12,6 +12,7 @@ from octoplane.nic.memory import Buffer, Region
 from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.transports.bth import BthDemux
 from octoplane.transports.mrc.options import MrcOptions
 from octoplane.transports.mrc.queue_pair import MrcQueuePair
 from octoplane.transports.mrc.queues import QueueSizing
@@ -60,7 +61,9 @@ class Pair:
         self.nics, self.qps = [], []
         for number, own in enumerate((options, options | (far or {}))):
             ports = [Port(plane, 100 * number + plane, 100 * 10**9) for plane in range(planes)]
-            nic = Nic(number, ports, ClosRouter(planes, paths, 1), 4791, self.outputs)
+            nic = Nic(
+                number, ports, ClosRouter(planes, paths, 1), BthDemux(number, 4791), self.outputs
+            )
             connection = Connection(QP, 1 - number, QP, first_psn, first_psn, SURVEY, number)
             self.nics.append(nic)
             self.qps.append(MrcQueuePair(nic, connection, MrcOptions(**own)))

@@ -14,6 +14,7 @@ from octoplane.nic.nic import Nic, Outputs
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
 from octoplane.scenario.transports.roce import RoceSpec
+from octoplane.transports.bth import BthDemux
 from octoplane.transports.roce import frames
 from octoplane.transports.roce.dcqcn import Dcqcn
 from octoplane.wire.packet import Packet
@@ -29,7 +30,8 @@ class Pair:
         transport = RoceSpec(kind="roce", **keys).build(fabric, Path())
         self.outputs, self.lose, self.sent = Outputs(), lose, []
         self.nics = [
-            Nic(n, [Port(0, n, 10**11)], fabric.router, 4791, self.outputs) for n in (0, 1)
+            Nic(n, [Port(0, n, 10**11)], fabric.router, BthDemux(n, 4791), self.outputs)
+            for n in (0, 1)
         ]
         for nic in self.nics:
             connection = Connection(QP, 1 - nic.number, QP, first_psn, first_psn, SURVEY, 1)

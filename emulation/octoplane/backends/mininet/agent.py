@@ -2,8 +2,8 @@
 
 import gc
 import select
-from collections.abc import Callable
 from multiprocessing.connection import Connection
+from operator import attrgetter
 from typing import Any
 
 from octoctl.model.units import NEVER
@@ -13,6 +13,7 @@ from octoplane.backends.mininet.remote import send_news, serve_one
 from octoplane.dataplane.engine.batch import BATCH_FRAMES
 from octoplane.dataplane.engine.core import Pace
 from octoplane.dataplane.engine.tap import Tap
+from octoplane.nic.control import NicControl
 from octoplane.nic.nic import Outputs
 
 _RING_FRAMES = 768
@@ -45,6 +46,7 @@ class Agent:
         self._fabric = lab_config.fabric
         self._outputs = Outputs()
         self._nic = lab_config.make_nic(number, ifindices, self._outputs)
+        self._control = NicControl(lambda: self._nic, lab_config.transport)
         self._ports = {port.handle: port for port in self._nic.ports}
         self._tap = Tap(_RING_FRAMES)
         self._clock: SlowClock | None = None
@@ -78,8 +80,9 @@ class Agent:
         self._tap.set_clock(*clock)
         self._clock = clock
 
-    def apply(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: Any) -> Any:
-        return function(self._nic, *args, **kwargs)
+    def operate(self, name: str, args: tuple[Any, ...], kwargs: Any) -> Any:
+        """Carry out an operation of `NicControl`, such as `read` or `evs.states`."""
+        return attrgetter(name)(self._control)(*args, **kwargs)
 
     def stop(self) -> None:
         """From now on frames are only counted."""

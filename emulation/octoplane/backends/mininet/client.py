@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, Concatenate
+from typing import TYPE_CHECKING, Any, Concatenate, cast
 
 from octoctl.model.fabric import End
 from octoctl.p4rt.counters import SwitchCounters
@@ -22,8 +22,8 @@ from octoplane.backends.mininet.remote import Remote, pipe
 from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.engine.library import library
 from octoplane.dataplane.switch.device import pipeline_for
+from octoplane.nic.control import NicControl
 from octoplane.nic.events import Completed, Note
-from octoplane.nic.nic import Nic
 
 if TYPE_CHECKING:
     from octoplane.backends.mininet.supervisor import Supervisor
@@ -33,6 +33,20 @@ _START_MARGIN_PER_NIC_NS = 2_000_000
 _CHECK_INTERVAL_S = 0.5
 _DRAIN_POLL_S = 0.02
 _DRAIN_TIMEOUT_S = 60
+
+
+class _NicProxy:
+    """Stands for the `NicControl` in a host agent, to which it sends each operation by name."""
+
+    def __init__(self, agent: Remote[Agent], path: tuple[str, ...] = ()) -> None:
+        self._agent = agent
+        self._path = path
+
+    def __getattr__(self, name: str) -> "_NicProxy":
+        return _NicProxy(self._agent, (*self._path, name))
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        return self._agent.call(Agent.operate, ".".join(self._path), args, kwargs)
 
 
 class MininetBackend(Backend):
@@ -77,6 +91,7 @@ class MininetBackend(Backend):
                 self._connections.append(near)
                 self._agents.append(Remote(f"the host agent of {nic}", near, self._on_news))
                 self._selector.register(near, selectors.EVENT_READ, self._agents[-1])
+            self.nics = [cast(NicControl, _NicProxy(agent)) for agent in self._agents]
             self.supervisor.reply()
         except BaseException:
             self.close()
@@ -104,12 +119,6 @@ class MininetBackend(Backend):
                 self._supervisor("check")
             if self.outputs.completions or self._clock.now_ps() >= until_ps:
                 return
-
-    def call(
-        self, nic: int, function: Callable[Concatenate[Nic, P], R], /, *a: P.args, **k: P.kwargs
-    ) -> R:
-        result: R = self._agents[nic].call(Agent.apply, function, a, k)
-        return result
 
     def cables(
         self, function: Callable[Concatenate[Engine, P], R], /, *a: P.args, **k: P.kwargs

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from octoctl.control.denylist import Owner
 from octoctl.model.errors import InputError
 from octoctl.model.link_names import wires_named
 from octoctl.model.units import NEVER, microseconds
@@ -19,14 +20,12 @@ from octoplane.lab.api.verbs import Bytes, Fault, Memory, QueuePair
 from octoplane.lab.run import RunOptions, open_runtime, run_plan
 from octoplane.nic.counters import COUNTER_NAMES
 from octoplane.nic.memory import Buffer
-from octoplane.runtime.denylist import Owner
 from octoplane.runtime.sampler import Sampler, nic_totals
 from octoplane.scenario.limits import MAX_HELD_BYTES
 from octoplane.scenario.model import MAX_SEED, Scenario
 from octoplane.scenario.plan import Plan, make_plan, open_scenario
 from octoplane.scenario.transports import require_longer_timeout
 from octoplane.scenario.validation import validate
-from octoplane.transports.mrc.transport import MrcTransport
 
 _Path = str | os.PathLike[str]
 _Source = _Path | Mapping[str, Any]
@@ -182,7 +181,7 @@ class Lab:
 
     def _set_link(self, a: str, b: str, *, denied: bool) -> None:
         runtime = self._state.runtime
-        if not isinstance(runtime.backend.lab_config.transport, MrcTransport):
+        if not runtime.transport.has_evs:
             raise InputError(
                 "only MRC has EVs, by which a link is denied; under RoCE the switches choose "
                 "the path, so inject a link_down fault"

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import SupportsBytes
 
+from octoctl.control.denylist import Owner
 from octoctl.model.errors import InputError
+from octoctl.model.outage import ScheduledOutage
 from octoctl.model.paths import ev_path, ev_plane, ev_value
 from octoctl.model.units import microseconds
 from octoplane.lab.api import arguments
@@ -11,10 +13,7 @@ from octoplane.lab.api.arguments import Size, Whole
 from octoplane.lab.api.state import Completion as Completion
 from octoplane.lab.api.state import LabState
 from octoplane.nic.events import Completed
-from octoplane.runtime import nic_calls
-from octoplane.runtime.denylist import Owner
-from octoplane.runtime.runtime import Channel, ScheduledOutage
-from octoplane.transports.mrc import control
+from octoplane.runtime.runtime import Channel
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 
 Bytes = bytes | bytearray | memoryview | SupportsBytes
@@ -46,15 +45,13 @@ class Memory:
 
     def read(self, offset: Size = 0, length: Size | None = None) -> bytes:
         offset, length = self._span(offset, length)
-        call = self._state.runtime.backend.call
-        return call(self._nic, nic_calls.read_region, self.rkey, offset, length)
+        return self._state.runtime.nics[self._nic].read(self.rkey, offset, length)
 
     def store(self, data: Bytes, offset: Size = 0) -> None:
         """Change it locally, as the host's CPU would."""
         data = arguments.data("data", data)
         offset, _ = self._span(offset, len(data))
-        call = self._state.runtime.backend.call
-        call(self._nic, nic_calls.write_region, self.rkey, offset, data)
+        self._state.runtime.nics[self._nic].write(self.rkey, offset, data)
 
     def _span(self, offset: Size, length: Size | None) -> tuple[int, int]:
         start = arguments.size("offset", offset)
@@ -115,9 +112,7 @@ class QueuePair:
         runtime, channel = self._state.runtime, self._channel
         paths = runtime.fabric.router.paths(channel.src, channel.dst)
         found = []
-        for ev, state in runtime.backend.call(
-            channel.src, control.ev_states, channel.src_qp
-        ).items():
+        for ev, state in runtime.nics[channel.src].evs.states(channel.src_qp).items():
             plane, path = ev_plane(ev), ev_path(ev)
             wires = list(runtime.fabric.trace(self.nic, plane, paths.usids(plane, path)))
             hops = tuple(wire.src.node for wire in wires[1:])
@@ -138,15 +133,15 @@ class QueuePair:
         ev = self._require_ev(ev)
         round_trip_ps = runtime.round_trip_ps(channel.src, channel.dst)
         timeout_ps = _PROBE_ROUND_TRIPS * round_trip_ps
-        runtime.backend.call(channel.src, control.send_probe, channel.dst, ev, timeout_ps)
-        while not (outcome := runtime.backend.call(channel.src, control.take_probe_results)):
+        runtime.nics[channel.src].evs.send_probe(channel.dst, ev, timeout_ps)
+        while not (outcome := runtime.nics[channel.src].evs.take_probe_results()):
             runtime.run(lambda: False, runtime.now_ps + round_trip_ps)
         return None if outcome[0] is None else microseconds(outcome[0])
 
     def _require_ev(self, ev: Whole) -> int:
         ev = arguments.whole("an EV's value", ev)
         runtime, channel = self._state.runtime, self._channel
-        runtime.backend.call(channel.src, control.ev_states, channel.src_qp)
+        runtime.nics[channel.src].evs.states(channel.src_qp)
         counts = runtime.fabric.router.paths(channel.src, channel.dst).counts
         plane, path = ev_plane(ev), ev_path(ev)
         if not (0 <= plane < len(counts) and path < counts[plane] and ev == ev_value(plane, path)):

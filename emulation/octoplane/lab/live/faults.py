@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from octoctl.model.errors import InputError
+from octoctl.model.errors import InputError, require_at_most
 from octoctl.model.fabric import Fabric
 from octoctl.model.link_names import wires_named
+from octoctl.model.outage import ScheduledOutage
 from octoctl.model.units import microseconds
 from octoplane.lab.live.client import Message
 from octoplane.runtime.outcomes.rows import combined_row
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.runtime import Runtime
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.faults import FaultSpec
-from octoplane.scenario.limits import MAX_OUTAGES, require_at_most
+from octoplane.scenario.limits import MAX_OUTAGES
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.validation import validate

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from octoctl.control.clustermapper.controller import Clustermapper
 from octoctl.model.errors import InputError
 from octoctl.model.link_names import wires_named
 from octoctl.model.paths import ev_path, ev_plane
 from octoctl.model.units import microseconds
 from octoplane.backends.mininet.client import MininetBackend
-from octoplane.clustermapper.service import Clustermapper
 from octoplane.lab.live.client import Message
 from octoplane.lab.live.faults import Faults, link_ends
 from octoplane.lab.live.fidelity import FidelityWatch
@@ -21,12 +21,11 @@ from octoplane.lab.live.taps import Taps
 from octoplane.lab.live.trace import ONLY_MRC, nic_name, trace_fabric
 from octoplane.lab.live.traffic import Traffic
 from octoplane.nic.counters import COUNTER_NAMES
+from octoplane.runtime.controller_json import report_json
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import nic_totals
 from octoplane.scenario.document import Document
 from octoplane.scenario.plan import Plan
-from octoplane.transports.mrc.control import ev_states
-from octoplane.transports.mrc.transport import MrcTransport
 
 
 class Lab:
@@ -88,9 +87,9 @@ class Lab:
         runtime = self._runtime
         now_ps, counters = runtime.now_ps, nic_totals(runtime)
         reports: Message = {}
-        for service in self._plan.services:
-            if isinstance(service, Clustermapper):
-                reports = service.report(runtime, [])
+        for controller in runtime.controllers:
+            if isinstance(controller, Clustermapper):
+                reports = report_json(controller.report())
         return {
             **self.about,
             **self.totals(),
@@ -122,7 +121,7 @@ class Lab:
         channels = [c for c in runtime.channels if src in (None, c.src) and dst in (None, c.dst)]
         qps = []
         for channel in channels[: command["most"] if type(command.get("most")) is int else None]:
-            states = runtime.backend.call(channel.src, ev_states, channel.src_qp)
+            states = runtime.nics[channel.src].evs.states(channel.src_qp)
             evs = [
                 {"ev": ev, "plane": ev_plane(ev), "path": ev_path(ev), "state": state.value}
                 for ev, state in states.items()
@@ -132,7 +131,7 @@ class Lab:
         return {"planes": fabric.planes, "qps": qps, "left_out": len(channels) - len(qps)}
 
     def _trace(self, command: Message) -> Message:
-        if not isinstance(self._plan.lab_config.transport, MrcTransport):
+        if not self._runtime.transport.has_evs:
             raise InputError(ONLY_MRC)
         fabric, ev = self._runtime.fabric, command.get("ev")
         ends = str(command.get("src")), str(command.get("dst"))

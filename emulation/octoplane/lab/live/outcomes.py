@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from octoctl.model.outage import ScheduledOutage
 from octoplane.runtime.outcomes.rows import combined_row
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.runtime import Runtime
 
 _ROUND_TRIPS_PER_LOOK = 2
 

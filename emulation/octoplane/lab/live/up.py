@@ -80,7 +80,7 @@ def keep_up(
                     raise
             _save_replay(lab, plan, out)
             ended = {"t_us": microseconds(runtime.now_ps), "scenario": plan.name}
-            result = conclude(runtime, sampler, [lab.traffic], plan.services, out)
+            result = conclude(runtime, sampler, [lab.traffic], out)
         result |= {**lab.totals(), **ended, "wall_s": round(time.monotonic() - started_s, 3)}
         save_result(result, out)
     return {**result, "directory": str(out)}

@@ -1,18 +1,17 @@
-"""Reachability under RoCE, where a QP keeps to one port and the switches choose its path."""
+"""Reachability without EVs, where a QP keeps to one port and the switches choose its path."""
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from networkx.utils import UnionFind
 
+from octoctl.control.channel import Channel, Pair
 from octoctl.model.fabric import Wire
 from octoplane.backends.base import LabConfig
 from octoplane.nic.nic import Outputs
 from octoplane.nic.queue_pair import Connection
-from octoplane.runtime.channel import Channel, Pair
 from octoplane.runtime.outcomes.reachability import Reachability
 from octoplane.runtime.outcomes.record import FaultRecord
-from octoplane.transports.roce.lane import Lane
 
 _CACHED_FAULT_SETS = 1024
 
@@ -26,14 +25,12 @@ class EcmpRoutes(Reachability):
     def __init__(
         self,
         lab_config: LabConfig,
-        qps: int,
         connections: Mapping[Channel, Connection],
         standing: Collection[FaultRecord],
     ) -> None:
-        """`qps` make one connection. The caller keeps the last two up to date."""
+        """The caller keeps the last two up to date."""
         self._lab_config = lab_config
         self._fabric = lab_config.fabric
-        self._qps = qps
         self._connections = connections
         self._standing = standing
         self._islands = lru_cache(_CACHED_FAULT_SETS)(self._find_islands)
@@ -91,6 +88,5 @@ class EcmpRoutes(Reachability):
         nic = self._lab_config.make_nic(channel.src, range(len(wires)), Outputs())
         for plane, wire in enumerate(wires):
             nic.set_carrier(plane, wire.index not in dark)
-        paths, connection = self._fabric.router.paths(*channel.pair), self._connections[channel]
-        lanes = (Lane(nic, connection, paths, index, 0) for index in range(self._qps))
-        return [wires[plane] for plane in {lane.port.plane for lane in lanes}]
+        planes = self._lab_config.transport.planes_used(nic, self._connections[channel])
+        return [wires[plane] for plane in planes]

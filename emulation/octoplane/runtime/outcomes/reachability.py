@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 
-from octoplane.runtime.channel import Channel, Pair
+from octoctl.control.channel import Channel, Pair
 from octoplane.runtime.outcomes.record import FaultRecord
 
 

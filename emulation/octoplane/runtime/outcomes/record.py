@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from octoctl.control.channel import Channel, Pair
 from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
-from octoplane.runtime.channel import Channel, Pair
 
 
 @dataclass(eq=False)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from octoctl.model.outage import ScheduledOutage
 from octoctl.model.units import microseconds
 from octoplane.runtime.outcomes.verdict import Judge, Outcome, gravest
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoplane.runtime.runtime import Runtime
 
 Row = dict[str, Any]
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from octoctl.control.channel import Channel, Pair
+from octoctl.control.denylist import Denylist
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.model.paths import Paths, ev_path, ev_plane, ev_value
-from octoplane.runtime.channel import Channel, Pair
-from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.outcomes.reachability import Reachability
 from octoplane.runtime.outcomes.record import FaultRecord
 

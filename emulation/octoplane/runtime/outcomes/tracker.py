@@ -3,19 +3,18 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from octoctl.control.channel import Channel, Pair
+from octoctl.control.denylist import Denylist
 from octoctl.model.outage import Outage
 from octoplane.backends.base import Backend
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.events import Completed
 from octoplane.nic.queue_pair import Connection
-from octoplane.runtime.channel import Channel, Pair
-from octoplane.runtime.denylist import Denylist
 from octoplane.runtime.outcomes.ecmp_routes import EcmpRoutes
 from octoplane.runtime.outcomes.reachability import Reachability, dead_wires
 from octoplane.runtime.outcomes.record import Detour, FaultRecord, Wait
 from octoplane.runtime.outcomes.source_routes import SourceRoutes
 from octoplane.runtime.outcomes.verdict import Judge, served_pair
-from octoplane.transports.roce.transport import RoceTransport
 
 
 class FaultTracker:
@@ -36,13 +35,14 @@ class FaultTracker:
         # The wait that a channel is in, and the one that it has yet to complete a write after.
         self._waiting: dict[Channel, Wait] = {}
         self._resuming: dict[Channel, Wait] = {}
+        # By number, the jobs that faults keep from running.
+        self._stalled_jobs: dict[int, Wait] = {}
         lab_config = backend.lab_config
         self._routes: Reachability
-        if isinstance(lab_config.transport, RoceTransport):
-            qps = lab_config.transport.options.qps
-            self._routes = EcmpRoutes(lab_config, qps, connections, self._standing.values())
-        else:
+        if lab_config.transport.has_evs:
             self._routes = SourceRoutes(lab_config.fabric, denylist)
+        else:
+            self._routes = EcmpRoutes(lab_config, connections, self._standing.values())
 
     def judge(self) -> Judge:
         """A judge of the faults as they stand now."""
@@ -107,10 +107,15 @@ class FaultTracker:
         if (wait := self._resuming.pop(channel, None)) is not None:
             wait.completed_ps = self._backend.now_ps
 
-    def charge_wait(self, faults: Iterable[int], wait: Wait) -> None:
-        """Note that these faults keep a job from running. The caller ends the wait."""
+    def charge_wait(self, job: int, faults: Iterable[int], since_ps: int) -> None:
+        """Note that these faults keep a job from running, until `end_wait`."""
+        wait = self._stalled_jobs.setdefault(job, Wait(since_ps))
         for number in faults:
             self._records[number].add_wait(wait)
+
+    def end_wait(self, job: int) -> None:
+        if (wait := self._stalled_jobs.pop(job, None)) is not None:
+            wait.end_ps = self._backend.now_ps
 
     def charge_failure(self, faults: Iterable[int]) -> None:
         """Note that a job has failed because of these faults."""

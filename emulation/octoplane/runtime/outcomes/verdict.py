@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from octoctl.control.channel import Pair
 from octoctl.routing.usid import nic_address
 from octoplane.backends.base import Backend
 from octoplane.dataplane.engine.core import Encounter, Engine, OutageTotals
-from octoplane.runtime.channel import Pair
 from octoplane.runtime.outcomes.record import FaultRecord, Wait
 
 _FIRST_ADDRESS = nic_address(0) & 0xFFFF_FFFF

@@ -2,13 +2,11 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from octoctl.control.plane import Controller
 from octoctl.model.fabric import Fabric
 from octoplane.scenario.fields import Spec
-
-if TYPE_CHECKING:  # It would bring in Scapy, which tracing a path can do without.
-    from octoplane.runtime.service import Service
 
 
 class Parts(NamedTuple):
@@ -25,5 +23,6 @@ class FabricSpec(Spec):
     def build(self, directory: Path) -> Fabric:
         """`directory` is the scenario's, where its relative paths start."""
 
-    def services(self, fabric: Fabric) -> list["Service"]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
+        """Make the controllers that this fabric needs while it runs."""
         return []

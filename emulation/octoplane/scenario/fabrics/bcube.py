@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from octoctl.control.plane import Controller
 from octoctl.fabrics.optical.bcube_builder import OcsBCube
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Time, Whole, written
 from octoplane.scenario.presets import Reconfig
@@ -40,9 +40,9 @@ class BCubeSpec(FabricSpec):
             raise InputError("min_share must be at most 25%, since four domains may each keep it")
         return self.cube.build(self.link_rate, self.link_delay)
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
         # Every scenario imports this module, and SciPy is slow to load.
-        from octoplane.optical.bcube import BCubeController, Strategy
+        from octoctl.fabrics.optical.bcube_controller import BCubeController, Strategy
 
         strategy = Strategy(self.strategy, self.min_share, self.threshold)
         return [BCubeController(self.cube, strategy, self.reconfig)]

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from octoctl.fabrics.clos.builder import Clos
+from octoctl.model.errors import require_at_most
 from octoctl.model.fabric import MAX_SWITCH_PORTS, Fabric
 from octoplane.scenario.fabrics import FabricSpec, Parts
 from octoplane.scenario.fields import Duration, Rate, Whole, written
-from octoplane.scenario.limits import MAX_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS
 
 
 class ClosSpec(FabricSpec):

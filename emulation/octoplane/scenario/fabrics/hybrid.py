@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from octoctl.control.plane import Controller
 from octoctl.fabrics.optical.hybrid_builder import Hybrid
 from octoctl.model.fabric import Fabric
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Share, Whole, written
 from octoplane.scenario.presets import Reconfig
@@ -27,9 +27,9 @@ class HybridSpec(FabricSpec):
     def build(self, directory: Path) -> Fabric:
         return Hybrid(self.nics, self.packet_share, self.link_rate, self.link_delay).build()
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
         # Every scenario imports this module, and SciPy is slow to load.
+        from octoctl.fabrics.optical.hybrid_controller import HybridController
         from octoctl.fabrics.optical.schedulers import SCHEDULERS
-        from octoplane.optical.hybrid import HybridController
 
         return [HybridController(SCHEDULERS[self.algorithm], self.reconfig, self.packet_share)]

@@ -7,14 +7,12 @@ from pydantic import BeforeValidator, Field
 
 from octoctl.fabrics.rail.builder import Rail
 from octoctl.fabrics.rail.sizing import PRESETS, RailTree, Wiring, parse_ratio
-from octoctl.model.errors import suggest
+from octoctl.model.errors import require_at_most, suggest
 from octoctl.model.fabric import MAX_SWITCH_PORTS, Fabric
 from octoctl.routing.cabling import SWITCH_USIDS
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec, Parts
-from octoplane.scenario.fabrics.rail_traffic import RailTraffic
 from octoplane.scenario.fields import AS_KEYWORD, Duration, Rate, Whole, written
-from octoplane.scenario.limits import MAX_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS
 from octoplane.scenario.text import keyword
 
 
@@ -61,9 +59,6 @@ class RailSpec(FabricSpec):
 
     def build(self, directory: Path) -> Fabric:
         return self._rail().build()
-
-    def services(self, fabric: Fabric) -> list[Service]:
-        return [RailTraffic(self.tree)]
 
     def _rail(self) -> Rail:
         nvlink_rate = self.nvlink_rate or PRESETS[self.preset].nvlink_rate_bps

@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from octoctl.control.plane import Controller
 from octoctl.fabrics.torus.builder import CubeFabric, Links, PodFabric, build_pod, build_torus
 from octoctl.fabrics.torus.cubes import MAX_CUBES, TPU_V4_EDGE, Cube
 from octoctl.fabrics.torus.dor import parse_order
 from octoctl.fabrics.torus.geometry import Torus, parse_shape
+from octoctl.fabrics.torus.pod_manager import PodManager
+from octoctl.fabrics.torus.route_manager import RouteManager
 from octoctl.fabrics.torus.routes import Policy, Routing
 from octoctl.model.fabric import Fabric
-from octoplane.pod.manager import PodManager
-from octoplane.pod.route_manager import RouteManager
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import FabricSpec
 from octoplane.scenario.fields import AS_WHOLE, Duration, Rate, Time, Whole, written
 
@@ -58,7 +58,7 @@ class TorusSpec(CubesSpec):
         cube = Cube.fitting(torus) if self.cube is None else Cube(self.cube)
         return build_torus(torus, cube, self._routing(), self._links())
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
         assert isinstance(fabric, CubeFabric)
         return [RouteManager(fabric, self.reroute_delay)]
 
@@ -74,6 +74,6 @@ class PodSpec(CubesSpec):
     def build(self, directory: Path) -> Fabric:
         return build_pod(Cube(self.cube), self.cubes, self._routing(), self._links())
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
         assert isinstance(fabric, PodFabric)
         return [PodManager(fabric, switching_ps=self.switching_time, delay_ps=self.reroute_delay)]

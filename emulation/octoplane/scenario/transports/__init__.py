@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from pathlib import Path
 
+from octoctl.control.plane import Controller
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.model.units import US
 from octoplane.nic.transport import Transport
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Spec
 
@@ -29,5 +29,6 @@ class TransportSpec(Spec):
         """Whether `build` loads a plugin."""
         return False
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
+        """Make the controllers that this transport needs while it runs."""
         return []

@@ -9,8 +9,6 @@ from pydantic import AfterValidator, Field
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
 from octoctl.routing import dscp
-from octoplane.runtime.rate_caps import RateCaps
-from octoplane.runtime.service import Service
 from octoplane.scenario.fields import AS_WHOLE, Duration, Size, Whole, written
 from octoplane.scenario.plugin import Plugin
 from octoplane.scenario.transports import TransportSpec, require_longer_timeout
@@ -109,9 +107,6 @@ class MrcSpec(TransportSpec):
             responder_flow_control=self.responder_flow_control,
         )
         return MrcTransport(options, self.udp_port)
-
-    def services(self, fabric: Fabric) -> list[Service]:
-        return [RateCaps()]
 
     def _trimmed_dscps(self) -> dscp.TrimmedDscps:
         chosen = dscp.TrimmedDscps(self.trimmed_dscp, self.trimmed_lasthop_dscp)

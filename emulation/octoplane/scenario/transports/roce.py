@@ -6,18 +6,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from octoctl.model.errors import InputError
+from octoctl.control.convergence import Convergence
+from octoctl.control.plane import Controller
+from octoctl.model.errors import InputError, require_at_most
 from octoctl.model.fabric import Fabric
 from octoctl.model.units import serialisation_ps
 from octoctl.routing.tables import MAX_QUEUE_PACKETS, QueuePolicy
 from octoplane.nic.pause import PausePolicy
-from octoplane.runtime.service import Service
 from octoplane.scenario.fabrics import Parts
 from octoplane.scenario.fields import Duration, Name, Time, Whole, written
-from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.transports import TransportSpec, require_longer_timeout
 from octoplane.scenario.transports.mrc import Mtu, Packets, Threshold
-from octoplane.transports.roce.convergence import Convergence
 from octoplane.transports.roce.frames import DATA_OVERHEAD_BYTES
 from octoplane.transports.roce.options import (
     MAX_QPS,
@@ -90,7 +89,7 @@ class RoceSpec(TransportSpec):
             options, self._queues(depth, bdp), None if self.pfc is False else pause
         )
 
-    def services(self, fabric: Fabric) -> list[Service]:
+    def controllers(self, fabric: Fabric) -> list[Controller]:
         return [Convergence(self.converge)]
 
     def _queues(self, depth: int, bdp: int) -> QueuePolicy:

@@ -8,12 +8,12 @@ from pydantic import Field
 from octoctl.fabrics.torus.builder import PodFabric, require_routable
 from octoctl.fabrics.torus.geometry import Torus, parse_shape
 from octoctl.model.errors import InputError
-from octoplane.pod.job import SliceJob, Steps
 from octoplane.scenario.fabrics.torus import Shape
 from octoplane.scenario.fields import Size, Time, Whole
 from octoplane.scenario.limits import Needs
 from octoplane.scenario.workloads import Setting, WorkloadSpec
 from octoplane.workloads.base import Workload
+from octoplane.workloads.slice_job import SliceJob, Steps
 
 
 class SliceJobSpec(WorkloadSpec):

@@ -7,7 +7,8 @@ from typing import Final, NamedTuple
 from octoctl.model.units import NEVER, US
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import Receiver, Timer
+from octoplane.nic.queue_pair import Timer
+from octoplane.transports.bth import BthReceiver
 from octoplane.transports.mrc.backlog import TrimBacklog
 from octoplane.transports.mrc.peer import Peer
 from octoplane.transports.mrc.reverse import ProbeResult, ReversePaths
@@ -39,7 +40,7 @@ class Neighbour:
     status_expires_ps: int = 0
 
 
-class Endpoint(Timer, Receiver):
+class Endpoint(Timer, BthReceiver):
     def __init__(self, nic: Nic) -> None:
         self._nic = nic
         self._neighbours: dict[int, Neighbour] = {}
@@ -50,9 +51,6 @@ class Endpoint(Timer, Receiver):
         self._ports_changed_ps = 0
         self._refresh_ps = NEVER
         self.backlog = TrimBacklog(len(nic.ports))
-        # For the controller: Clustermapper's prober, and the round trips of probes it asked for.
-        self.loop_prober: Timer | None = None
-        self.probe_results: list[int | None] = []
 
     @staticmethod
     def of(nic: Nic) -> "Endpoint":

@@ -2,7 +2,8 @@
 
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import Connection, QueuePair, WriteRequest
+from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.transports.bth import BthQueuePair
 from octoplane.transports.mrc.endpoint import Endpoint
 from octoplane.transports.mrc.options import MrcOptions
 from octoplane.transports.mrc.requester import Requester
@@ -12,10 +13,9 @@ from octoplane.wire import codes
 from octoplane.wire.packet import Packet, Rejected
 
 
-class MrcQueuePair(QueuePair):
+class MrcQueuePair(BthQueuePair):
     def __init__(self, nic: Nic, connection: Connection, options: MrcOptions) -> None:
         self.connection = connection
-        nic.recognise_trimmed(options.trimmed_dscps)
         endpoint = Endpoint.of(nic)
         endpoint.on_connect()
         neighbour = endpoint.neighbour(connection.peer)

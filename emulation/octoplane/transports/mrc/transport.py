@@ -6,16 +6,27 @@ from octoctl.model.fabric import Fabric
 from octoctl.p4rt.entry import TableEntry
 from octoctl.routing.tables import switch_entries
 from octoplane.nic.nic import Nic
-from octoplane.nic.queue_pair import Connection
+from octoplane.nic.queue_pair import Connection, QueuePair
+from octoplane.nic.transport import Transport, WakeNic
+from octoplane.transports.bth import BTH, BthDemux
+from octoplane.transports.mrc.endpoint import Endpoint
+from octoplane.transports.mrc.ev_control import MrcEvControl
 from octoplane.transports.mrc.options import MrcOptions
 from octoplane.transports.mrc.queue_pair import MrcQueuePair
 
 
 @dataclass(frozen=True)
-class MrcTransport:
+class MrcTransport(Transport):
+    name = "mrc"
+    header = BTH
+    has_evs = True
+
     options: MrcOptions
     udp_port: int
-    name: str = "mrc"
+
+    @property
+    def mtu(self) -> int:
+        return self.options.mtu
 
     @property
     def frame_bytes(self) -> int:
@@ -28,3 +39,18 @@ class MrcTransport:
 
     def create_qp(self, nic: Nic, connection: Connection) -> None:
         MrcQueuePair(nic, connection, self.options)
+
+    def retire_qp(self, nic: Nic, qp: QueuePair) -> None:
+        assert isinstance(qp, MrcQueuePair)
+        notes = len(nic.outputs.notes)
+        qp.requester.abort("the QP was destroyed")
+        # An orderly end is no failure.
+        del nic.outputs.notes[notes:]
+        watchers = Endpoint.of(nic).neighbour(qp.connection.peer).watchers
+        watchers[:] = [w for w in watchers if getattr(w, "__self__", None) is not qp.requester]
+
+    def demux(self, nic: int) -> BthDemux:
+        return BthDemux(nic, self.udp_port, self.options.trimmed_dscps)
+
+    def ev_control(self, nic: WakeNic) -> MrcEvControl:
+        return MrcEvControl(nic)

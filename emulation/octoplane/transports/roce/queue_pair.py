@@ -13,7 +13,8 @@ from octoctl.routing.usid import nic_address
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
-from octoplane.nic.queue_pair import Connection, QueuePair, WriteRequest
+from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.transports.bth import BthQueuePair
 from octoplane.transports.roce import frames
 from octoplane.transports.roce.lane import LANE_SHIFT, Lane
 from octoplane.transports.roce.options import RoceOptions
@@ -24,7 +25,7 @@ from octoplane.wire.packet import Packet, Rejected
 _SOURCE_PORTS: Final = range(0xC000, 0x10000)
 
 
-class RoceQueuePair(QueuePair):
+class RoceQueuePair(BthQueuePair):
     def __init__(self, nic: Nic, connection: Connection, options: RoceOptions) -> None:
         if connection.qp >> LANE_SHIFT:
             raise InputError(f"{nic.name} has run out of QP numbers for RoCE connections")
@@ -130,7 +131,3 @@ class RoceQueuePair(QueuePair):
         nic.outputs.completions.append(
             Completed(nic.now_ps, nic.number, self.connection.qp, request, length, immediate, error)
         )
-
-
-def cnps_received(nic: Nic) -> int:
-    return sum(qp.cnps for qp in set(nic.receivers.values()) if isinstance(qp, RoceQueuePair))

@@ -9,19 +9,27 @@ from octoctl.routing.tables import QueuePolicy, switch_entries
 from octoplane.nic.nic import Nic
 from octoplane.nic.pause import PausePolicy
 from octoplane.nic.queue_pair import Connection
+from octoplane.nic.transport import Transport
+from octoplane.transports.bth import BTH, BthDemux
 from octoplane.transports.roce.frames import DATA_OVERHEAD_BYTES
+from octoplane.transports.roce.lane import Lane
 from octoplane.transports.roce.options import RoceOptions
 from octoplane.transports.roce.queue_pair import RoceQueuePair
 from octoplane.wire.codes import UDP_PORT
 
 
 @dataclass(frozen=True)
-class RoceTransport:
+class RoceTransport(Transport):
+    name = "roce"
+    header = BTH
+
     options: RoceOptions
     queues: QueuePolicy
     pause: PausePolicy | None
-    udp_port: int = UDP_PORT
-    name: str = "roce"
+
+    @property
+    def mtu(self) -> int:
+        return self.options.mtu
 
     @property
     def frame_bytes(self) -> int:
@@ -40,3 +48,15 @@ class RoceTransport:
 
     def create_qp(self, nic: Nic, connection: Connection) -> None:
         RoceQueuePair(nic, connection, self.options.for_connection(connection))
+
+    def demux(self, nic: int) -> BthDemux:
+        return BthDemux(nic, UDP_PORT)
+
+    def planes_used(self, nic: Nic, connection: Connection) -> set[int]:
+        paths = nic.router.paths(nic.number, connection.peer)
+        lanes = (Lane(nic, connection, paths, index, 0) for index in range(self.options.qps))
+        return {lane.port.plane for lane in lanes}
+
+    def counters(self, nic: Nic) -> dict[str, int]:
+        qps = (qp for qp in set(nic.receivers.values()) if isinstance(qp, RoceQueuePair))
+        return {"cnps": sum(qp.cnps for qp in qps)}

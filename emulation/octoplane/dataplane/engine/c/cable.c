@@ -38,7 +38,7 @@ static void schedule_arrival(engine_t *engine, wire_t *wire, int64_t time_ps) {
 static void strike(engine_t *engine, wire_t *wire, outage_t *outage, frame_t *frame) {
     bool lost = outage->loss >= 1 || (next_random(&wire->random) >> 11) * 0x1p-53 < outage->loss;
     peek_t seen;
-    bool is_rdma = peek(frame, &seen);
+    bool is_rdma = peek(engine, frame, &seen);
     if (is_rdma) encounter_meet(engine, outage, &seen, frame, lost);
     if (!lost) return;
     outage->totals.lost_frames++;
@@ -55,7 +55,7 @@ static void strike(engine_t *engine, wire_t *wire, outage_t *outage, frame_t *fr
 
 static void note_restored(engine_t *engine, wire_t *wire, const frame_t *frame) {
     peek_t seen;
-    if (!peek(frame, &seen) || !seen.is_data) return;
+    if (!peek(engine, frame, &seen) || !seen.is_data) return;
     size_t kept = 0;
     for (size_t i = 0; i < wire->outages.count; i++) {
         outage_t *outage = wire->outages.items[i];

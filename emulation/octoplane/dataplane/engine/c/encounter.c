@@ -55,7 +55,7 @@ void encounter_meet(engine_t *engine, outage_t *outage, const peek_t *seen, cons
 /* A frame has reached a NIC. */
 void encounter_deliver(engine_t *engine, const frame_t *frame) {
     peek_t seen;
-    if (!peek(frame, &seen) || (!seen.is_data && !seen.is_answer)) return;
+    if (!peek(engine, frame, &seen) || (!seen.is_data && !seen.is_answer)) return;
     for (encounter_t **link = bucket_of(engine, &seen), *each; (each = *link);) {
         encounter_totals_t *totals = &each->totals;
         if (belongs(each, &seen) && frame->born_ps > totals->last_born_ps) {

@@ -23,7 +23,7 @@ static void note_lateness(engine_t *engine, int64_t late_ps) {
 void wall_input(engine_t *engine, frame_t *frame) {
     engine->pace.received++;
     peek_t seen;
-    if (!engine->memos || frame->port->is_nic || !peek(frame, &seen)) return;
+    if (!engine->memos || frame->port->is_nic || !peek(engine, frame, &seen)) return;
     const memo_t *memo = &engine->memos[seen.fingerprint % MEMOS];
     if (memo->fingerprint != seen.fingerprint) return;
     frame->born_ps = memo->born_ps;
@@ -41,7 +41,7 @@ static void output(engine_t *engine, port_t *port, frame_t *frame) {
     if (!port->is_nic) {
         int64_t wall_ps = tap_now_ps(engine->tap);
         peek_t seen;
-        if (peek(frame, &seen))
+        if (peek(engine, frame, &seen))
             engine->memos[seen.fingerprint % MEMOS] =
                 (memo_t){seen.fingerprint, frame->born_ps, wall_ps};
         note_lateness(engine, wall_ps - frame->arrives_ps);

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from octoctl.control.channel import Channel, Pair
 from octoctl.model.units import SECOND, US
 from octoctl.routing.survey import Survey
-from octoplane.runtime.channel import Channel, Pair
+from octoplane.runtime.reporters.base import Reporter
 from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.service import Service
-from octoplane.transports.mrc.options import PSNS_PER_MPR
+from octoplane.transports.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.transports.mrc.timing import bdp_packets, derive_timing
-from octoplane.transports.mrc.transport import MrcTransport
 from octoplane.workloads.base import Flow
 
 
@@ -22,14 +21,12 @@ class _Cap(NamedTuple):
     round_trip_ps: int
 
 
-class RateCaps(Service):
+class RateCaps(Reporter):
     """A QP may have only so many packets in flight, and on a long path those do not fill it."""
 
-    def prepare(self, runtime: Runtime) -> None:
-        transport = runtime.backend.lab_config.transport
-        assert isinstance(transport, MrcTransport)
+    def __init__(self, runtime: Runtime, options: MrcOptions) -> None:
         self._runtime = runtime
-        self._options = options = transport.options
+        self._options = options
         self._key, self._packets = "mpr", options.mpr * PSNS_PER_MPR
         if options.window_packets is not None and options.window_packets < self._packets:
             self._key, self._packets = "window", options.window_packets

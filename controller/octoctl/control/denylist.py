@@ -1,15 +1,13 @@
 """The controller's denylist: EVs, links and ports that NICs must not use, whatever they observe."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import Enum
 
-from octoctl.model.fabric import Wire
+from octoctl.control.channel import Channel, Pair
+from octoctl.control.nic import ManagedNic
+from octoctl.model.fabric import Fabric, Wire
 from octoctl.model.paths import ev_value
-from octoplane.backends.base import Backend
-from octoplane.nic.nic import Nic
-from octoplane.runtime.channel import Channel, Pair
-from octoplane.transports.mrc import control
 
 
 class Owner(Enum):
@@ -27,13 +25,14 @@ class Denylist:
 
     def __init__(
         self,
-        backend: Backend,
+        fabric: Fabric,
+        nics: Sequence[ManagedNic],
         channels: Collection[Channel],
         on_change: Callable[[Collection[Pair]], None],
     ) -> None:
         """The caller keeps `channels` up to date. `on_change` hears whose EVs have changed."""
-        self._backend = backend
-        self._fabric = backend.lab_config.fabric
+        self._nics = nics
+        self._fabric = fabric
         self._channels = channels
         self._on_change = on_change
         self._evs: dict[Owner, dict[Pair, frozenset[int]]] = {owner: {} for owner in Owner}
@@ -76,7 +75,7 @@ class Denylist:
         else:
             owners.discard(owner)
         if bool(owners) != was_denied:
-            self._backend.call(nic, Nic.deny_port, plane, bool(owners))
+            self._nics[nic].deny_port(plane, bool(owners))
 
     def on_connect(self, channel: Channel) -> None:
         if self._wires:
@@ -105,7 +104,7 @@ class Denylist:
                 self._applied[pair] = denied
                 changes[pair[0]][pair[1]] = set(denied)
         for nic, by_peer in changes.items():
-            self._backend.call(nic, control.set_denylists, by_peer)
+            self._nics[nic].evs.set_denylists(by_peer)
         if changes:
             self._on_change({(nic, peer) for nic, by_peer in changes.items() for peer in by_peer})
 

@@ -6,8 +6,9 @@ the emulator's short cut, so it may look at the faults. It passes nothing to the
 
 from collections.abc import Iterable, Mapping
 
-from octoplane.clustermapper.inference import Inference, Loop
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
+from octoctl.control.clustermapper.inference import Inference, Loop
+from octoctl.control.plane import ControlPlane
+from octoctl.model.outage import ScheduledOutage
 
 # Each loop through a fault has lost about this many probes before the fault is given up on, and
 # a finding's loss has been measured over this many rounds.
@@ -16,10 +17,10 @@ _SETTLING_ROUNDS = 64
 
 class FastForward:
     def __init__(
-        self, runtime: Runtime, inference: Inference, wires: Mapping[Loop, Iterable[int]]
+        self, control: ControlPlane, inference: Inference, wires: Mapping[Loop, Iterable[int]]
     ) -> None:
         """`wires` are those that each loop crosses."""
-        self._runtime = runtime
+        self._control = control
         self._inference = inference
         self._loops: dict[int, set[Loop]] = {}
         for loop, crossed in wires.items():
@@ -29,16 +30,16 @@ class FastForward:
         self._faulty: dict[int | None, tuple[float, set[Loop]]] = {}
         self._steady_rounds = 0
         self._look_again_ps = 0
-        runtime.outage_watchers.append(self._on_outage)
+        control.outage_watchers.append(self._on_outage)
 
     def spare_ps(self, rounds: int, *, news: bool) -> int:
         """Take note of a report, and return for how long further ones could tell nothing new."""
         self._steady_rounds = 0 if news else self._steady_rounds + rounds
-        runtime = self._runtime
-        if runtime.now_ps < self._look_again_ps or not self._is_settled():
+        control = self._control
+        if control.now_ps < self._look_again_ps or not self._is_settled():
             return 0
-        self._look_again_ps = runtime.idle_until_ps()
-        return self._look_again_ps - runtime.now_ps
+        self._look_again_ps = control.idle_until_ps()
+        return self._look_again_ps - control.now_ps
 
     def _on_outage(self, scheduled: ScheduledOutage) -> None:
         outage = scheduled.outage

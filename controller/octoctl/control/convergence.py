@@ -1,23 +1,23 @@
 """Routing that converges: a set time after a link fails or returns, ECMP groups are rewritten."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from octoctl.model.units import MS
+from octoctl.control.plane import Controller, ControlPlane, Event
+from octoctl.model.outage import ScheduledOutage
 from octoctl.routing.ecmp import EcmpTables, Routes, healthy_routes
-from octoplane.backends.choice import can_pause
-from octoplane.dataplane.engine.core import Engine
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
-from octoplane.runtime.sampler import nic_totals
-from octoplane.runtime.service import Service
-from octoplane.transports.roce.queue_pair import cnps_received
-from octoplane.transports.roce.transport import RoceTransport
-from octoplane.workloads.base import Flow
 
 
-class Convergence(Service):
-    """Routing sees an outage, silent or not, that loses every frame for all of `delay_ps`."""
+@dataclass(frozen=True)
+class Converged(Event):
+    """Routing has responded to an outage or to its repair, by changing this many routes."""
+
+    outage: int
+    routes: int
+
+
+class Convergence(Controller):
+    """Routes round any outage, silent or not, that loses every frame for all of `delay_ps`."""
 
     def __init__(self, delay_ps: int) -> None:
         self._delay_ps = delay_ps
@@ -25,50 +25,28 @@ class Convergence(Service):
         self._withdrawn: dict[int, list[int]] = {}
         self._rebooting: dict[int, str] = {}
         self._tables: dict[str, EcmpTables] = {}
-        self._reroutes = 0
+        self.reroutes = 0
 
-    def prepare(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._programmed = self._routes = healthy_routes(runtime.fabric)
-        runtime.outage_watchers.append(self._on_outage)
-
-    def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
-        backend = runtime.backend
-        nics = range(len(runtime.fabric.nics))
-        return {
-            "roce": {
-                "pfc": backend.lab_config.pause is not None and can_pause(backend.name),
-                "cnps": sum(backend.call(nic, cnps_received) for nic in nics),
-                "pause_frames": backend.cables(Engine.pause_frames),
-                "reroutes": self._reroutes,
-            }
-        }
-
-    def warnings(self, flows: Sequence[Flow]) -> list[str]:
-        transport = self._runtime.backend.lab_config.transport
-        assert isinstance(transport, RoceTransport)
-        if not transport.options.timeout_is_default or not nic_totals(self._runtime).timeouts:
-            return []
-        return [
-            f"QPs waited out RoCE's ACK timeout of {transport.options.timeout_ps / MS:,.0f} ms, "
-            "which is as long as in real stacks and is part of these times. `timeout` sets it."
-        ]
+    def start(self, control: ControlPlane) -> None:
+        self._control = control
+        self._programmed = self._routes = healthy_routes(control.fabric)
+        control.outage_watchers.append(self._on_outage)
 
     def _on_outage(self, scheduled: ScheduledOutage) -> None:
-        runtime, outage, number = self._runtime, scheduled.outage, scheduled.number
+        control, outage, number = self._control, scheduled.outage, scheduled.number
         assert number is not None
         if outage.planned:
             # The controller moved these circuits itself, and so has nothing to discover.
-            if scheduled.ended_ps is not None and self._routes.wires != runtime.fabric.wires:
+            if scheduled.ended_ps is not None and self._routes.wires != control.fabric.wires:
                 self._reroute(number)
         elif scheduled.ended_ps is None:
             if outage.wipes is not None:
                 self._rebooting[number] = outage.wipes
                 self._tables[outage.wipes] = self._as_booted(
-                    outage.wipes, healthy_routes(runtime.fabric)
+                    outage.wipes, healthy_routes(control.fabric)
                 )
             if outage.loss >= 1:
-                runtime.at(
+                control.at(
                     outage.at_ps + self._delay_ps, partial(self._withdraw, number, scheduled)
                 )
         else:
@@ -77,7 +55,7 @@ class Convergence(Service):
                 # It came up with the routes of a healthy fabric, and must agree with the others.
                 self._write(rebooted)
             if number in self._withdrawn:
-                runtime.at(scheduled.ended_ps + self._delay_ps, partial(self._announce, number))
+                control.at(scheduled.ended_ps + self._delay_ps, partial(self._announce, number))
 
     def _withdraw(self, number: int, scheduled: ScheduledOutage) -> None:
         if scheduled.ended_ps is None:
@@ -89,15 +67,15 @@ class Convergence(Service):
         self._reroute(number)
 
     def _reroute(self, number: int) -> None:
-        runtime = self._runtime
+        control = self._control
         down = {wire for wires in self._withdrawn.values() for wire in wires}
-        self._routes = Routes(runtime.fabric, down)
+        self._routes = Routes(control.fabric, down)
         # A switch that was cut off gets its routes before its neighbours send to it again.
         first = [switch for switch, tables in self._tables.items() if tables.lacks_routes]
-        order = dict.fromkeys([*first, *runtime.fabric.switches])
+        order = dict.fromkeys([*first, *control.fabric.switches])
         routes = sum(self._write(switch) for switch in order)
-        self._reroutes += 1
-        runtime.log.add(runtime.now_ps, "converged", outage=number, routes=routes)
+        self.reroutes += 1
+        control.emit(Converged(control.now_ps, number, routes))
 
     def _write(self, switch: str) -> int:
         """Bring a switch up to date. Returns how many of its routes changed."""
@@ -108,10 +86,10 @@ class Convergence(Service):
         changes = self._tables[switch].update(self._routes)
         for entries, kind in ((changes.insert, "INSERT"), (changes.modify, "MODIFY")):
             if entries:
-                self._runtime.backend.write_entries(switch, entries, kind)
+                self._control.write_entries(switch, entries, kind)
         return len(changes.modify)
 
     def _as_booted(self, switch: str, routes: Routes) -> EcmpTables:
-        tables = EcmpTables(self._runtime.fabric, switch)
+        tables = EcmpTables(self._control.fabric, switch)
         tables.update(routes)
         return tables

@@ -7,7 +7,9 @@ from functools import partial
 from itertools import product
 from typing import Literal
 
+from octoctl.control.plane import ControlPlane, Round
 from octoctl.fabrics.optical.bcube_builder import OcsBCube
+from octoctl.fabrics.optical.controller import OpticalController
 from octoctl.fabrics.optical.lanes import (
     Demand,
     Wiring,
@@ -18,12 +20,10 @@ from octoctl.fabrics.optical.lanes import (
 )
 from octoctl.fabrics.optical.schedule import Circuit
 from octoctl.fabrics.optical.steering import Operation, Shares, Steering
+from octoctl.model.errors import require_at_most
 from octoctl.model.fabric import End
 from octoctl.model.paths import ev_value
 from octoctl.model.units import SECOND
-from octoplane.optical.controller import OpticalController
-from octoplane.runtime.runtime import Round, Runtime
-from octoplane.scenario.limits import require_at_most
 
 StrategyName = Literal["one_shot", "real_time", "pre_planned"]
 
@@ -52,17 +52,17 @@ class BCubeController(OpticalController):
         # The first is being served. The others came while its circuits were dark.
         self._waiting: deque[tuple[Round, Callable[[], None]]] = deque()
 
-    def prepare(self, runtime: Runtime) -> None:
-        super().prepare(runtime)
-        fibre = self._cube.fibre(runtime.fabric, 0, 0, 0)
+    def start(self, control: ControlPlane) -> None:
+        super().start(control)
+        fibre = self._cube.fibre(control.fabric, 0, 0, 0)
         self._byte_ps = self._packet_bits * SECOND / fibre.rate_bps / self._mtu
         self._delay_ps = fibre.delay_ps
         # Workloads have made their forecasts by then.
-        runtime.at(0, self._plan_ahead)
+        control.at(0, self._plan_ahead)
 
     def _plan_ahead(self) -> None:
         """The first configuration is free: it is in place at time zero."""
-        cube, forecast = self._cube, self._runtime.forecast
+        cube, forecast = self._cube, self._control.forecast
         if not forecast:
             return
         totals: defaultdict[str, Counter[Circuit]] = defaultdict(Counter)
@@ -88,7 +88,7 @@ class BCubeController(OpticalController):
                 require_at_most(len(operations), _MAX_PLANNED_ROUNDS, "rounds to pre-plan")
                 self._planned = dict(steering.pre_planned(operations).segments)
         self._wiring = self._wiring_for(self._planned[0])
-        self._runtime.rewire(self._ends(self._wiring, Wiring(cube.router, {})))
+        self._control.rewire(self._ends(self._wiring, Wiring(cube.router, {})))
         self._steer()
 
     def _closed_evs(self, src: int, dst: int) -> set[int]:
@@ -101,8 +101,8 @@ class BCubeController(OpticalController):
             self._serve()
 
     def _serve(self) -> None:
-        runtime, round_ = self._runtime, self._waiting[0][0]
-        exposed_ps = max(0, self._reconfig_ps - max(0, round_.ready_ps - runtime.now_ps))
+        control, round_ = self._control, self._waiting[0][0]
+        exposed_ps = max(0, self._reconfig_ps - max(0, round_.ready_ps - control.now_ps))
         wiring = self._choose(round_, exposed_ps)
         moves = wiring != self._wiring
         length_ps = moves * exposed_ps + self._duration_ps(round_, wiring)
@@ -131,7 +131,7 @@ class BCubeController(OpticalController):
 
     def _release(self) -> None:
         round_, start = self._waiting.popleft()
-        self._runtime.at(round_.ready_ps, start)
+        self._control.at(round_.ready_ps, start)
         if self._waiting:
             self._serve()
 
@@ -158,7 +158,7 @@ class BCubeController(OpticalController):
 
     def _ends(self, new: Wiring, old: Wiring) -> dict[int, End]:
         """The far end of each fibre in the lanes that change or gain a transceiver."""
-        fibre = partial(self._cube.fibre, self._runtime.fabric)
+        fibre = partial(self._cube.fibre, self._control.fabric)
         lanes = [lane for lane, peers in new.lit.items() if old.lit.get(lane) != peers]
         return {
             fibre(gpu, *lane).index: fibre(new.lit[lane][gpu], *lane).src

@@ -1,41 +1,67 @@
-"""Gives each job a slice of healthy cubes, and another when its own falls sick.
+"""The pod manager, which gives each job a slice of healthy cubes, and another after a failure.
 
-A start goes: pick cubes, program circuits, check link metrics, discover the neighbours, load
-routes, run a miniature workload.
+To start a job it picks cubes, programs circuits, checks link metrics, discovers the neighbours,
+loads routes, and runs a small preflight workload.
 """
 
-from collections.abc import Collection, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
+from octoctl.control.channel import Pair
+from octoctl.control.plane import Controller, ControlPlane, Event, Report, active_faults
 from octoctl.fabrics.torus.builder import PodFabric
 from octoctl.fabrics.torus.geometry import DIRECTIONS, Torus
 from octoctl.fabrics.torus.health import Severity, Symptom, symptoms
+from octoctl.fabrics.torus.pod import Slice
+from octoctl.fabrics.torus.route_manager import RouteManager, RoutesReport
 from octoctl.model.errors import InputError, LabError
-from octoctl.model.outage import Outage
-from octoctl.model.units import microseconds
-from octoplane.pod.route_manager import RouteManager, active_faults, is_source_routed
-from octoplane.pod.tenancy import Tenancy
-from octoplane.runtime.outcomes.record import Wait
-from octoplane.runtime.runtime import Runtime, ScheduledOutage
-from octoplane.runtime.service import Service
-from octoplane.workloads.base import Flow
+from octoctl.model.outage import Outage, ScheduledOutage
 
 _PREFLIGHT_BYTES = 1024
 
 
+# It is given the error of each pair of NICs whose write failed.
+OnTested = Callable[[Mapping[Pair, str | None]], None]
+
+
 class Job(Protocol):
+    """A job that needs a slice in the shape of `torus`."""
+
     torus: Torus
 
-    def resume(self, tenancy: Tenancy) -> None:
-        """Run from the last checkpoint, on a slice that has passed preflight."""
+    def preflight(self, of: Slice, pairs: Iterable[Pair], size: int, on_end: OnTested) -> None:
+        """Move onto a slice, and write `size` bytes between these pairs of its chips."""
+
+    def resume(self) -> None:
+        """Run from the last checkpoint, on the slice that has passed preflight."""
+
+    def vacate(self) -> Collection[Pair]:
+        """Stop and disconnect. Return the pairs of NICs that were connected."""
 
     def fail(self, cause: str) -> None: ...
 
 
-class PodManager(Service):
+@dataclass(frozen=True)
+class JobChanged(Event):
+    """A job has entered a new state, on these cubes."""
+
+    job: int
+    state: str
+    cubes: tuple[int, ...]
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class PodReport(Report):
+    routes: RoutesReport
+    changes: tuple[JobChanged, ...]
+
+
+class PodManager(Controller):
     """Jobs start in order of arrival, except that a small one may pass one that does not fit."""
 
-    _runtime: Runtime
+    _control: ControlPlane
 
     def __init__(self, fabric: PodFabric, *, switching_ps: int, delay_ps: int) -> None:
         """`delay_ps` passes between a symptom and the response to it."""
@@ -46,33 +72,27 @@ class PodManager(Service):
         self._routes = RouteManager(fabric, delay_ps)
         self._numbers: dict[Job, int] = {}
         self._waiting: list[Job] = []
-        self._placed: dict[Job, Tenancy] = {}
+        self._placed: dict[Job, Slice] = {}
         self._last_cubes: dict[Job, Sequence[int]] = {}
-        # The jobs that faults keep from running.
-        self._stalls: dict[Job, Wait] = {}
         # Cubes that failed preflight. They are tried again after the next repair.
         self._set_aside: set[int] = set()
         # When each cube's circuits have settled.
         self._lit_ps = [0] * fabric.pod.cubes
-        self._history: list[dict[str, Any]] = []
+        self._history: list[JobChanged] = []
 
-    @staticmethod
-    def of(runtime: Runtime) -> "PodManager":
-        return next(each for each in runtime.outage_watchers if isinstance(each, PodManager))
-
-    def prepare(self, runtime: Runtime) -> None:
-        if not is_source_routed(runtime):
+    def start(self, control: ControlPlane) -> None:
+        if not control.transport.has_evs:
             raise InputError("a pod needs the transport mrc, since its slices are source-routed")
-        self._runtime = runtime
+        self._control = control
         # First, so that routes are not planned for a slice that is about to be given up.
-        runtime.outage_watchers.append(self)
-        self._routes.prepare(runtime)
+        control.outage_watchers.append(self._on_outage)
+        self._routes.start(control)
 
-    def __call__(self, scheduled: ScheduledOutage) -> None:
+    def _on_outage(self, scheduled: ScheduledOutage) -> None:
         if not scheduled.outage.planned:
             if scheduled.ended_ps is not None:
                 self._set_aside.clear()
-            self._runtime.at(self._runtime.now_ps + self._delay_ps, self._check_health)
+            self._control.at(self._control.now_ps + self._delay_ps, self._check_health)
 
     def submit(self, job: Job, at_ps: int) -> int:
         """Returns the job's number."""
@@ -83,42 +103,43 @@ class PodManager(Service):
             self._schedule()
 
         self._numbers[job] = len(self._numbers)
-        self._runtime.at(at_ps, arrive)
+        self._control.at(at_ps, arrive)
         return self._numbers[job]
 
     def finish(self, job: Job, state: str) -> None:
         self._vacate(job, state)
         self._schedule()
 
-    def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
-        return {**self._routes.report(runtime, flows), "pod": self._history}
+    def report(self) -> PodReport:
+        routes = self._routes.report()
+        assert routes is not None
+        return PodReport(routes, tuple(self._history))
 
     def _symptoms(self, least: Severity) -> list[Symptom]:
-        seen = symptoms(self._fabric, active_faults(self._runtime))
+        seen = symptoms(self._fabric, active_faults(self._control).values())
         return [symptom for symptom in seen if symptom.severity >= least]
 
     def _faults_on(self, cubes: Collection[int], least: Severity) -> dict[int, Outage]:
         """The faults that stand and show in these cubes, by number."""
         return {
-            each.number: each.outage
-            for each in self._runtime.outages
-            if each.number is not None and each.ended_ps is None and not each.outage.planned
+            number: outage
+            for number, outage in active_faults(self._control).items()
             if any(
                 symptom.cube in cubes and symptom.severity >= least
-                for symptom in symptoms(self._fabric, [each.outage])
+                for symptom in symptoms(self._fabric, [outage])
             )
         }
 
     def _stall(self, job: Job, faults: Collection[int], since_ps: int) -> None:
         """Charge these faults with the time until the job runs again."""
         if faults:
-            self._runtime.tracker.charge_wait(faults, self._stalls.setdefault(job, Wait(since_ps)))
+            self._control.tracker.charge_wait(self._numbers[job], faults, since_ps)
 
     def _check_health(self) -> None:
         for symptom in self._symptoms(Severity.CRITICAL):
-            for job, tenancy in list(self._placed.items()):
-                if symptom.cube in tenancy.slice.cubes:
-                    faults = self._faults_on(tenancy.slice.cubes, Severity.CRITICAL)
+            for job, of in list(self._placed.items()):
+                if symptom.cube in of.cubes:
+                    faults = self._faults_on(of.cubes, Severity.CRITICAL)
                     self._stall(job, faults, min(fault.at_ps for fault in faults.values()))
                     self._vacate(job, "evicted", str(symptom))
                     self._waiting.insert(0, job)
@@ -126,10 +147,17 @@ class PodManager(Service):
 
     def _vacate(self, job: Job, state: str, cause: str | None = None) -> None:
         self._note(job, state, cause)
-        tenancy = self._placed.pop(job)
-        tenancy.close()
-        self._routes.forget(tenancy.slice)
-        self._pod.release(tenancy.slice)
+        of = self._placed.pop(job)
+        peers: dict[int, set[int]] = {nic: set() for nic in of.nics}
+        for src, dst in job.vacate():
+            peers[src].add(dst)
+            peers[dst].add(src)
+        # Otherwise these NICs would go on probing into the next job's slice.
+        for nic, known in peers.items():
+            self._control.nics[nic].evs.forget_peers(sorted(known))
+        self._control.denylist.forget(peers)
+        self._routes.forget(of)
+        self._pod.release(of)
 
     def _schedule(self) -> None:
         unfit = self._set_aside | {symptom.cube for symptom in self._symptoms(Severity.CRITICAL)}
@@ -140,7 +168,7 @@ class PodManager(Service):
                 cubes = self._last_cubes[job] = self._pick(job, usable)
                 usable = [cube for cube in usable if cube not in cubes]
                 self._waiting.remove(job)
-                self._placed[job] = Tenancy(self._runtime, self._pod.build(job.torus, cubes))
+                self._placed[job] = self._pod.build(job.torus, cubes)
                 self._note(job, "placed")
                 started.append(job)
         self._switch_circuits()
@@ -150,8 +178,9 @@ class PodManager(Service):
         sick = self._faults_on(unfit.intersection(free), Severity.WARNING) if self._waiting else {}
         for job in self._waiting:
             if self._needs(job) <= len(free):
-                self._stall(job, sick, self._runtime.now_ps)
-        repair_due = any(fault.for_ps is not None for fault in active_faults(self._runtime))
+                self._stall(job, sick, self._control.now_ps)
+        faults = active_faults(self._control).values()
+        repair_due = any(fault.for_ps is not None for fault in faults)
         while self._waiting and not self._placed and not repair_due:
             job = self._waiting.pop(0)
             cause = (
@@ -159,7 +188,7 @@ class PodManager(Service):
                 f"and the pod has {len(usable)} of {self._pod.cubes}"
             )
             self._note(job, "failed", cause)
-            self._runtime.tracker.charge_failure(sick)
+            self._control.tracker.charge_failure(sick)
             job.fail(cause)
 
     def _needs(self, job: Job) -> int:
@@ -174,52 +203,51 @@ class PodManager(Service):
     def _switch_circuits(self) -> None:
         """Only circuits that change go dark, so other slices notice nothing."""
         if ends := self._fabric.stale_wires():
-            runtime, now_ps = self._runtime, self._runtime.now_ps
+            control, now_ps = self._control, self._control.now_ps
             wires = tuple(self._fabric.wires[index] for index in ends)
             dark = Outage("ocs_switching", f"{len(ends) // 2} circuits", wires, planned=True)
-            runtime.schedule(dark.timed(now_ps, self._switching_ps))
-            runtime.rewire(ends)
+            control.schedule(dark.timed(now_ps, self._switching_ps))
+            control.rewire(ends)
             for wire in wires:
                 cube = self._pod.sites[self._fabric.chips[wire.src.node]].cube
                 self._lit_ps[cube] = now_ps + self._switching_ps
 
-    def _preflight_when_lit(self, job: Job, tenancy: Tenancy) -> None:
-        of = tenancy.slice
-
+    def _preflight_when_lit(self, job: Job, of: Slice) -> None:
         def check_links() -> None:
+            if self._placed.get(job) is not of:
+                return
             if poor := [each for each in self._symptoms(Severity.WARNING) if each.cube in of.cubes]:
                 self._reject(job, {symptom.cube for symptom in poor}, str(poor[0]))
                 return
             if miswired := self._fabric.discover(of):
                 raise LabError(f"the slice {of.torus} is miswired: {miswired[0]}")
-            self._routes.load(self._runtime, of)
+            self._routes.load(of)
             links = enumerate(of.torus.far_ends)
             neighbours = sorted({(link // DIRECTIONS, far) for link, far in links})
-            tenancy.exchange(neighbours, _PREFLIGHT_BYTES, judge)
+            job.preflight(of, neighbours, _PREFLIGHT_BYTES, judge)
 
-        def judge(flows: list[Flow]) -> None:
-            if failed := [flow for flow in flows if not flow.verified]:
-                cubes = {self._pod.sites[nic].cube for f in failed for nic in (f.src, f.dst)}
-                first = failed[0]
-                self._reject(job, cubes, f"nic{first.src} to nic{first.dst}: {first.error}")
+        def judge(errors: Mapping[Pair, str | None]) -> None:
+            if errors:
+                cubes = {self._pod.sites[nic].cube for pair in errors for nic in pair}
+                (src, dst), error = next(iter(errors.items()))
+                self._reject(job, cubes, f"nic{src} to nic{dst}: {error}")
             else:
                 self._note(job, "running")
-                job.resume(tenancy)
+                job.resume()
 
-        tenancy.at(max(self._lit_ps[cube] for cube in of.cubes), check_links)
+        self._control.at(max(self._lit_ps[cube] for cube in of.cubes), check_links)
 
     def _reject(self, job: Job, cubes: set[int], cause: str) -> None:
         self._set_aside |= cubes
-        self._stall(job, self._faults_on(cubes, Severity.WARNING), self._runtime.now_ps)
+        self._stall(job, self._faults_on(cubes, Severity.WARNING), self._control.now_ps)
         self._vacate(job, "preflight_failed", cause)
         self._waiting.insert(0, job)
         self._schedule()
 
     def _note(self, job: Job, state: str, cause: str | None = None) -> None:
-        now_ps = self._runtime.now_ps
-        if state in ("running", "failed") and job in self._stalls:
-            self._stalls.pop(job).end_ps = now_ps
-        cubes = list(self._placed[job].slice.cubes) if job in self._placed else []
-        details = {"job": self._numbers[job], "state": state, "cubes": cubes, "cause": cause}
-        self._history.append({"at_us": microseconds(now_ps), **details})
-        self._runtime.log.add(now_ps, "job", **details)
+        control, number = self._control, self._numbers[job]
+        if state in ("running", "failed"):
+            control.tracker.end_wait(number)
+        cubes = tuple(self._placed[job].cubes) if job in self._placed else ()
+        self._history.append(JobChanged(control.now_ps, number, state, cubes, cause))
+        control.emit(self._history[-1])

@@ -1,4 +1,4 @@
-"""The part of Clustermapper that runs in a NIC."""
+"""Probes the loops from a NIC back to itself, for Clustermapper."""
 
 from collections import Counter, deque
 from functools import partial
@@ -42,26 +42,3 @@ class LoopProber(Timer):
 def _note(missing: set[int], ev: int, rtt_ps: int | None) -> None:
     if rtt_ps is not None:
         missing.discard(ev)
-
-
-def start(nic: Nic, period_ps: int, timeout_ps: int) -> None:
-    Endpoint.of(nic).loop_prober = prober = LoopProber(nic, period_ps, timeout_ps)
-    nic.arm(prober, nic.now_ps)
-
-
-def pause(nic: Nic, pause_ps: int) -> None:
-    _prober_of(nic).pause_ps = pause_ps
-
-
-def collect(nic: Nic) -> tuple[int, Counter[int]]:
-    """The rounds finished since the last call, and the probes of them lost, by EV."""
-    prober = _prober_of(nic)
-    counts = prober.rounds, prober.lost
-    prober.rounds, prober.lost = 0, Counter()
-    return counts
-
-
-def _prober_of(nic: Nic) -> LoopProber:
-    prober = Endpoint.of(nic).loop_prober
-    assert isinstance(prober, LoopProber)
-    return prober

@@ -9,16 +9,16 @@ from functools import partial
 
 import numpy as np
 
+from octoctl.control.plane import ControlPlane, Round, active_faults
+from octoctl.fabrics.optical.controller import OpticalController
 from octoctl.fabrics.optical.decision import Decision, completed, decide
 from octoctl.fabrics.optical.hybrid_builder import circuit_wire
 from octoctl.fabrics.optical.hybrid_routes import CIRCUIT_EV
 from octoctl.fabrics.optical.matching import Matrix
 from octoctl.fabrics.optical.schedule import Slot, Switching
 from octoctl.fabrics.optical.schedulers import Scheduler
+from octoctl.model.outage import ScheduledOutage
 from octoctl.model.units import SECOND, US
-from octoplane.optical import nic_calls
-from octoplane.optical.controller import OpticalController
-from octoplane.runtime.runtime import Round, Runtime, ScheduledOutage
 
 # How often it looks for traffic that no round announced, such as plain writes.
 _POLL_PS = 100 * US
@@ -38,9 +38,9 @@ class HybridController(OpticalController):
         # Only the latest timer counts.
         self._turn = 0
 
-    def prepare(self, runtime: Runtime) -> None:
-        super().prepare(runtime)
-        fabric = runtime.fabric
+    def start(self, control: ControlPlane) -> None:
+        super().start(control)
+        fabric = control.fabric
         wires = [circuit_wire(fabric, nic) for nic in range(len(fabric.nics))]
         self._wires = wires
         self._receivers = [fabric.nic_number(wire.dst.node) for wire in wires]
@@ -51,37 +51,37 @@ class HybridController(OpticalController):
         # In packets, by pair: announced and not yet sent, and sent in all.
         self._owed: Matrix = np.zeros((len(wires), len(wires)), dtype=np.int64)
         self._sent = self._owed.copy()
-        self._review_at(runtime.round_trip_ps(0, 1))
-        runtime.outage_watchers.append(self._on_outage)
+        self._review_at(control.round_trip_ps(0, 1))
+        control.outage_watchers.append(self._on_outage)
 
     def _on_outage(self, scheduled: ScheduledOutage) -> None:
         """A repair is worth a new look. A failure is the NIC's to handle, until the slot ends."""
         if scheduled.ended_ps is not None and not scheduled.outage.planned and not self._moving:
-            self._review_at(self._runtime.now_ps)
+            self._review_at(self._control.now_ps)
 
     def _closed_evs(self, src: int, dst: int) -> set[int]:
         usable = src not in self._moving and src not in self._failed
         return set() if usable and self._receivers[src] == dst else {CIRCUIT_EV}
 
     def _plan_round(self, round_: Round, start: Callable[[], None]) -> None:
-        runtime = self._runtime
+        control = self._control
         self._collect()
         for pair, size in round_.demand.items():
             self._owed[pair] += -(-size // self._mtu)
-        self._ready_ps = max(round_.ready_ps, runtime.now_ps)
+        self._ready_ps = max(round_.ready_ps, control.now_ps)
         decision = self._decide()
         moves = decision.slot is not None and bool(self._changes(decision.slot))
-        self._record(round_, decision.finish + runtime.round_trip_ps(0, 1), reconfigured=moves)
+        self._record(round_, decision.finish + control.round_trip_ps(0, 1), reconfigured=moves)
         if not self._moving:
             self._act(decision)
         # The packet network is always there, so a round never waits for its circuits.
-        runtime.at(round_.ready_ps, start)
+        control.at(round_.ready_ps, start)
 
     def _collect(self) -> Matrix:
         """The packets that each pair has yet to send."""
         sent, waiting = self._sent.copy(), np.zeros_like(self._sent)
         for nic in range(len(sent)):
-            for peer, counts in self._runtime.backend.call(nic, nic_calls.progress).items():
+            for peer, counts in self._control.nics[nic].evs.progress().items():
                 sent[nic, peer], waiting[nic, peer] = counts
         self._owed = np.maximum(0, self._owed - (sent - self._sent))
         self._sent = sent
@@ -91,10 +91,9 @@ class HybridController(OpticalController):
         # The switch sees no light on these.
         cut = {
             wire.index
-            for scheduled in self._runtime.outages
-            if scheduled.number is not None and scheduled.ended_ps is None
-            if scheduled.outage.loss == 1 and not scheduled.outage.planned
-            for wire in scheduled.outage.wires
+            for outage in active_faults(self._control).values()
+            if outage.loss == 1
+            for wire in outage.wires
         }
         failed = [nic for nic, wire in enumerate(self._wires) if wire.index in cut]
         if failed != self._failed:
@@ -105,7 +104,7 @@ class HybridController(OpticalController):
             list(enumerate(self._receivers)),
             self._scheduler,
             self._switching,
-            lead=max(0, self._ready_ps - self._runtime.now_ps),
+            lead=max(0, self._ready_ps - self._control.now_ps),
             failed=failed,
         )
 
@@ -114,11 +113,11 @@ class HybridController(OpticalController):
         return {src: dst for src, dst in enumerate(wanted) if dst != self._receivers[src]}
 
     def _act(self, decision: Decision) -> None:
-        runtime, slot = self._runtime, decision.slot
+        control, slot = self._control, decision.slot
         if decision.finish:
-            self._busy_ps = runtime.now_ps
+            self._busy_ps = control.now_ps
         if slot is None:
-            self._hold(max(_POLL_PS, (runtime.now_ps - self._busy_ps) // _IDLE_PER_POLL))
+            self._hold(max(_POLL_PS, (control.now_ps - self._busy_ps) // _IDLE_PER_POLL))
         elif not (changes := self._changes(slot)):
             self._hold(slot.duration)
         else:
@@ -127,19 +126,19 @@ class HybridController(OpticalController):
             self._steer()
             ends = {self._wires[src].index: self._wires[dst].src for src, dst in changes.items()}
             on_lit = partial(self._on_lit, changes, slot.duration)
-            runtime.at(runtime.now_ps + self._drain_ps, partial(self._switch, ends, on_lit))
+            control.at(control.now_ps + self._drain_ps, partial(self._switch, ends, on_lit))
 
     def _on_lit(self, changes: dict[int, int], duration_ps: int) -> None:
         for src, dst in changes.items():
             self._receivers[src] = dst
             # A window learnt in an incast on the packet network would leave the circuit idle.
-            self._runtime.backend.call(src, nic_calls.restart_congestion_control, dst)
+            self._control.nics[src].evs.restart_congestion_control(dst)
         self._moving = set()
         self._steer()
         self._hold(duration_ps)
 
     def _hold(self, duration_ps: int) -> None:
-        begins_ps = max(self._runtime.now_ps, self._ready_ps)
+        begins_ps = max(self._control.now_ps, self._ready_ps)
         self._review_at(begins_ps + max(duration_ps, self._drain_ps))
 
     def _review_at(self, time_ps: int) -> None:
@@ -149,4 +148,4 @@ class HybridController(OpticalController):
             if turn == self._turn:
                 self._act(self._decide())
 
-        self._runtime.at(time_ps, review)
+        self._control.at(time_ps, review)

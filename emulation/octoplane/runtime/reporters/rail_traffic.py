@@ -8,22 +8,21 @@ from octoctl.fabrics.rail.sizing import RailTree
 from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
 from octoplane.dataplane.engine.core import Engine
+from octoplane.runtime.reporters.base import Reporter
 from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.service import Service
 from octoplane.workloads.base import Flow
 
 _LAYERS = ("nvswitch", "leaf", "spine", "core")
 _TO_LEAF = ("gpu", "leaf")
 
 
-class RailTraffic(Service):
-    def __init__(self, tree: RailTree) -> None:
+class RailTraffic(Reporter):
+    def __init__(self, runtime: Runtime, tree: RailTree) -> None:
+        self._runtime = runtime
         self._tree = tree
 
-    def prepare(self, runtime: Runtime) -> None:
-        """It only reads what a run leaves behind."""
-
-    def report(self, runtime: Runtime, flows: Sequence[Flow]) -> dict[str, Any]:
+    def report(self, flows: Sequence[Flow]) -> dict[str, Any]:
+        runtime = self._runtime
         faults = [each.outage for each in runtime.outages if not each.outage.planned]
         return {
             "rail": {

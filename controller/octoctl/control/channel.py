@@ -1,4 +1,4 @@
-"""A connection between two NICs, as the runtime names it."""
+"""A connection between two NICs."""
 
 from typing import NamedTuple
 
