@@ -6,6 +6,7 @@ from scapy.utils import RawPcapNgReader
 from octoctl.model.fabric import End, Wire
 from octoctl.model.units import MS, US
 from octoplane.dataplane.engine.core import Engine
+from octoplane.transports.bth import BTH
 from tests.dataplane.engine.frames import collect
 from tests.dataplane.switch.corpus import frame
 
@@ -14,6 +15,7 @@ DATA = frame([1], payload=bytes(4096))
 
 def cable(seed=1, capture_fd=None):
     engine = Engine(seed, capture_fd)
+    engine.set_header(BTH)
     wire = Wire(0, End("a", 0, 0), End("b", 0, 0), 10**11, US)
     engine.add_wire(wire, engine.add_port(), engine.add_port())
     return engine

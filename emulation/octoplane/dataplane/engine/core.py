@@ -10,6 +10,7 @@ from octoctl.model.fabric import Wire
 from octoplane.dataplane.engine.batch import Inbox, Timed, address, pack
 from octoplane.dataplane.engine.library import library
 from octoplane.dataplane.engine.tap import Tap
+from octoplane.nic.header import HeaderLayout
 
 _Row = TypeVar("_Row")
 _LOSSES_PER_CALL = 1024
@@ -102,6 +103,14 @@ class Engine:
     def set_pause(self, port: int, xoff: int, xon: int) -> None:
         """Turn PFC on at a switch's port, before any traffic. The thresholds count frames."""
         self.c.engine_set_pause(self.handle, port, xoff, xon)
+
+    def set_header(self, header: HeaderLayout) -> None:
+        """Describe the transport's header, before any traffic, so that losses can be attributed."""
+        data, answers = header.data_opcodes, header.answer_opcodes
+        roles = bytes((code in data) | (code in answers) << 1 for code in range(256))
+        self.c.engine_set_header(
+            self.handle, header.length_bytes, header.opcode_at, *header.dst_qp, *header.psn, roles
+        )
 
     def add_wire(self, wire: Wire, src_port: int, dst_port: int) -> None:
         """Wires must be added in the order of their indices."""

@@ -15,6 +15,7 @@ _SIGNATURES = {
     "engine_add_device": "p>i",
     "engine_add_port": "piiii>i",
     "engine_set_pause": "piii>",
+    "engine_set_header": "piiiiiis>",
     "engine_pause_frames": "p>i",
     "engine_add_wire": "piiiis>i",
     "engine_rewire": "piis>",

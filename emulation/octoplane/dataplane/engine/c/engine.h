@@ -159,6 +159,13 @@ typedef struct {
     size_t waiting;  /* in buckets */
 } event_queue_t;
 
+/* Where the transport's header, which follows UDP, keeps what the cable reads. */
+typedef struct {
+    uint32_t length, opcode_at;                  /* in bytes */
+    uint32_t qp_at, qp_width, psn_at, psn_width; /* in bits */
+    uint8_t roles[256];                          /* by opcode */
+} header_layout_t;
+
 /* What the cable reads of an RDMA packet, to account for it. */
 typedef struct {
     bool is_data, is_answer;
@@ -197,6 +204,7 @@ typedef struct {
     ARRAY(wire_t *) wires;
     ARRAY(device_t *) devices;
     ARRAY(outage_t *) outages;
+    header_layout_t header;
     ARRAY(loss_t) losses;
     encounter_t *encounters[ENCOUNTER_BUCKETS]; /* the open ones: a delivery may change them */
     int64_t open_encounters;
@@ -257,7 +265,7 @@ void encounter_meet(engine_t *engine, outage_t *outage, const peek_t *seen, cons
 void encounter_deliver(engine_t *engine, const frame_t *frame);
 
 /* peek.c */
-bool peek(const frame_t *frame, peek_t *seen);
+bool peek(const engine_t *engine, const frame_t *frame, peek_t *seen);
 
 /* capture.c */
 void capture_wire(engine_t *engine, wire_t *wire, const char *name);
