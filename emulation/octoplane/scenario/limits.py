@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from octoctl.model.errors import InputError
+from octoctl.model.errors import require_at_most
 
 MAX_LINKS = 300_000
 MAX_FLOWS = 300_000
@@ -14,11 +14,6 @@ MAX_OUTAGES = 100_000
 MAX_FAULTED_LINKS = 300_000
 # Memory that NICs really hold: files, saved writes and the buffers of reductions.
 MAX_HELD_BYTES = 16 << 30
-
-
-def require_at_most(count: int, most: int, what: str) -> None:
-    if count > most:
-        raise InputError(f"that makes {count:,} {what}, and the limit is {most:,}")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Final
 
+from octoctl.model.errors import require_at_most
 from octoctl.model.text import printable
 from octoplane.folders import folder
 from octoplane.folders.claim import Claim
@@ -15,7 +16,6 @@ from octoplane.folders.run_folder import RunFolder
 from octoplane.lab.run import RunOptions, run_plan
 from octoplane.runtime.result import Result
 from octoplane.scenario.document import Document
-from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.studies.metrics import METRICS, first_error, format_figure, measure
 from octoplane.studies.variants import (

@@ -5,9 +5,8 @@ from itertools import product
 from math import prod
 from typing import Any, Final, NamedTuple
 
-from octoctl.model.errors import InputError
+from octoctl.model.errors import InputError, require_at_most
 from octoplane.scenario.document import Document
-from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.model import Scenario
 from octoplane.scenario.validation import validate
 from octoplane.studies.variants import (

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from octoctl.fabrics.graph.builder import GraphFabric, Link, build_graph, plain_name
-from octoctl.model.errors import InputError, suggest
+from octoctl.model.errors import InputError, require_at_most, suggest
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.fields import Duration, Rate
-from octoplane.scenario.limits import MAX_LINKS, require_at_most
+from octoplane.scenario.limits import MAX_LINKS
 from octoplane.scenario.topology_files.hosts import Node, choices, doubts, some
 
 _LONGEST_NAME = 64
