@@ -16,10 +16,10 @@ from octoplane.folders.run_folder import RESULTS, RunFolder, capture_files
 from octoplane.records import event_log
 from octoplane.records.event_log import EventLog, Listener
 from octoplane.runtime import result
+from octoplane.runtime.reporters.choice import reporters_for
 from octoplane.runtime.result import Result, build_result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
-from octoplane.runtime.service import Service
 from octoplane.scenario.plan import Plan
 from octoplane.workloads.base import Workload
 
@@ -71,8 +71,9 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
         )
         log.flush()
         runtime = Runtime(backend, log)
-        for service in plan.services:
-            service.prepare(runtime)
+        for controller in plan.controllers:
+            runtime.start_controller(controller)
+        runtime.reporters += reporters_for(plan, runtime)
         for outage in plan.outages:
             runtime.schedule(outage)
         yield runtime
@@ -105,7 +106,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
             return not unfinished
 
         runtime.run(done)
-        outcome = conclude(runtime, sampler, workloads, plan.services, options.directory)
+        outcome = conclude(runtime, sampler, workloads, options.directory)
     outcome = {**outcome, "scenario": plan.name, "wall_s": round(time.monotonic() - started_s, 3)}
     if options.directory is not None:
         save_result(outcome, options.directory)
@@ -116,7 +117,6 @@ def conclude(
     runtime: Runtime,
     sampler: Sampler,
     workloads: Sequence[Workload],
-    services: Sequence[Service],
     directory: Path | None,
 ) -> Result:
     """Stop the NICs, check what they received, and total up."""
@@ -126,7 +126,7 @@ def conclude(
     for workload in workloads:
         workload.verify(runtime, directory)
     runtime.backend.cables(Engine.flush_capture)
-    return build_result(runtime, workloads, services, totals, host)
+    return build_result(runtime, workloads, totals, host)
 
 
 def save_result(outcome: Result, directory: Path) -> None:

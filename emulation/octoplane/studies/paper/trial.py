@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import yaml
 
+from octoctl.control.plane import Controller, ControlPlane
 from octoctl.model.units import US, microseconds
 from octoplane.lab.run import RunOptions, run_plan
 from octoplane.nic.counters import from_numbers
 from octoplane.records.event_log import Event
-from octoplane.runtime import nic_calls
 from octoplane.runtime.result import Result
 from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.service import Service
 from octoplane.scenario.catalogue import BUNDLED
 from octoplane.scenario.document import Document
 from octoplane.scenario.plan import make_plan
@@ -65,16 +64,17 @@ class Outcome:
         return float(min(flow["finish_us"] or self.times_us[-1] for flow in self.result["flows"]))
 
 
-class _Meter(Service):
+class _Meter(Controller):
     def __init__(self) -> None:
         self.times_us: list[float] = []
         self.placed_bytes: list[list[int]] = []
         self.losses: list[Event] = []
 
-    def prepare(self, runtime: Runtime) -> None:
+    def start(self, runtime: ControlPlane) -> None:
+        assert isinstance(runtime, Runtime)
+
         def sample() -> None:
-            nics = range(len(runtime.fabric.nics))
-            counters = [runtime.backend.call(nic, nic_calls.counters) for nic in nics]
+            counters = [nic.counters() for nic in runtime.nics]
             self.times_us.append(microseconds(runtime.now_ps))
             self.placed_bytes.append([sum(from_numbers(each).plane_bytes) for each in counters])
             runtime.at(runtime.now_ps + SAMPLE_US * US, sample)
@@ -90,5 +90,5 @@ class _Meter(Service):
 
 def run_trial(trial: Trial) -> Outcome:
     plan, meter = make_plan(trial.document()), _Meter()
-    result = run_plan(replace(plan, services=[*plan.services, meter]), RunOptions())
+    result = run_plan(replace(plan, controllers=[*plan.controllers, meter]), RunOptions())
     return Outcome(result, meter.times_us, meter.placed_bytes, meter.losses)
