@@ -1,28 +1,26 @@
-"""A host agent imports a function's module at its first call, which may come mid-run."""
+"""A host agent must import nothing while the clock runs."""
 
 import subprocess
 import sys
 
-from octoplane.workloads import vectors
+from octoplane.nic.control import NicControl
 from tests.support import run
 
-CALLS = [f"octoplane.{package}.nic_calls" for package in ("workloads", "optical", "pod")]
 
-
-def test_nic_calls_import_no_library_that_an_agent_lacks():
+def test_an_agent_starts_with_every_operation_on_its_nic_imported():
     script = (
         "import sys, octoplane.backends.mininet.agent, octoplane.transports.mrc.transport\n"
-        "before = set(sys.modules)\n"
-        f"import {', '.join(CALLS)}\n"
-        "print(*set(sys.modules) - before)"
+        "print(*sys.modules)"
     )
-    added = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name.partition(".")[0] for name in added} == {"octoplane"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"octoplane.nic.control", "octoplane.transports.mrc.ev_control"} <= set(loaded)
 
 
 def test_every_rank_of_a_later_ring_loads_numpy_before_time_zero(monkeypatch):
     loaded = set()
-    monkeypatch.setattr(vectors, "load", lambda nic, _: loaded.add((nic.number, nic.now_ps)))
+    monkeypatch.setattr(
+        NicControl, "preload", lambda self, _: loaded.add((self._nic().number, self._nic().now_ps))
+    )
     model = {"layers": 2, "hidden": 8, "sequence": 8}
     assert run(workload=[{"kind": "training", "model": model, "pp": 2, "dp": 2}])["ok"]
     assert loaded == {(nic, 0) for nic in range(4)}

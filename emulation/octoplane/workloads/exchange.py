@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
-from octoplane.workloads import nic_calls
+from octoplane.nic.memory import Pattern
 from octoplane.workloads.base import WRONG_BYTES
 from octoplane.workloads.mesh import Demand, Mesh, OnTime, Pair
 from octoplane.workloads.phases import Countdown, Operation
@@ -38,8 +39,11 @@ class Exchange(Operation):
             for nic in pair:
                 ends[nic].append(pair)
         for nic, pairs in ends.items():
-            blocks = [(self.demand[pair], seeds[pair], pair[0] == nic) for pair in pairs]
-            keys = mesh.runtime.backend.call(nic, nic_calls.register_patterns, blocks)
+            blocks = [
+                partial(Pattern, self.demand[pair], seeds[pair], filled=pair[0] == nic)
+                for pair in pairs
+            ]
+            keys = mesh.runtime.nics[nic].register(blocks)
             self._keys[nic] = dict(zip(pairs, keys, strict=True))
 
     def start(self, mesh: Mesh, on_done: OnTime) -> None:
@@ -52,9 +56,9 @@ class Exchange(Operation):
         return (self._keys[pair[0]][pair], offset), (self._keys[pair[1]][pair], offset)
 
     def check(self, mesh: Mesh) -> None:
-        call = mesh.runtime.backend.call
+        nics = mesh.runtime.nics
         found = {
-            nic: dict(zip(keys, call(nic, nic_calls.release, list(keys.values())), strict=True))
+            nic: dict(zip(keys, nics[nic].release(list(keys.values())), strict=True))
             for nic, keys in self._keys.items()
         }
         for pair in self.demand:

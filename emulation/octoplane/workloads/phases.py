@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from octoplane.runtime.runtime import Round, Runtime
+from octoctl.control.plane import Round
+from octoplane.runtime.runtime import Runtime
 from octoplane.workloads.base import Workload
 from octoplane.workloads.mesh import Demand, Mesh, OnTime, Pair
 

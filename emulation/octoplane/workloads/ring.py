@@ -58,7 +58,7 @@ class Ring(Operation):
 
     def prepare(self, mesh: Mesh) -> None:
         for nic in self._ranks:
-            mesh.runtime.backend.call(nic, vectors.load, element_bytes(self._size))
+            mesh.runtime.nics[nic].preload(partial(vectors.load, element_bytes(self._size)))
 
     def latency_ps(self, runtime: Runtime) -> int:
         """A chunk's hops follow one another, and the last is acknowledged."""
@@ -77,7 +77,9 @@ class Ring(Operation):
         for segment, bounds in enumerate(self._segments):
             first = (segment + self._lead) % len(self._ranks)
             term = self._term(bounds, self._weights[first])
-            runtime.backend.call(self._ranks[first], vectors.fill, self._keys[first], term)
+            runtime.nics[self._ranks[first]].compute(
+                self._keys[first], partial(vectors.fill, term=term)
+            )
 
     def start(self, mesh: Mesh, on_done: OnTime) -> None:
         chunks = [
@@ -100,7 +102,7 @@ class Ring(Operation):
             if hops <= self._reducing_hops:
                 term = self._term(bounds, self._weights[position])
                 nic, key = self._ranks[position], self._keys[position]
-                mesh.runtime.backend.call(nic, vectors.add, key, term)
+                mesh.runtime.nics[nic].compute(key, partial(vectors.add, term=term))
             if hops < self._hops:
                 send(position, bounds, hops)
             countdown(time_ps)
@@ -120,7 +122,9 @@ class Ring(Operation):
         ]
         for position, nic in enumerate(self._ranks):
             held = results if self._gather else [results[position]]
-            wrong = mesh.runtime.backend.call(nic, vectors.count_wrong, self._keys[position], held)
+            wrong = mesh.runtime.nics[nic].compute(
+                self._keys[position], partial(vectors.count_wrong, terms=held)
+            )
             if wrong:
                 reason = f"{wrong:,} elements of the result on nic{nic} are wrong"
                 mesh.reject(self._pair(position - 1), reason)

@@ -12,8 +12,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from octoplane.nic.memory import Buffer
-from octoplane.nic.nic import Nic
+from octoplane.nic.memory import Buffer, Region
 
 # Prime, so that a chunk placed any whole number of packets away meets different numbers.
 _PERIOD: Final = 65_521
@@ -29,25 +28,24 @@ class Term(NamedTuple):
     element_bytes: int
 
 
-def load(nic: Nic, element_bytes: int) -> None:
+def load(element_bytes: int) -> None:
     """A host agent takes a tenth of a second to import numpy, so call it before time zero."""
     _pool(element_bytes)
 
 
-def fill(nic: Nic, key: int, term: Term) -> None:
-    _view(nic, key, term)[:] = _values(term)
+def fill(buffer: Region, term: Term) -> None:
+    _view(buffer, term)[:] = _values(term)
 
 
-def add(nic: Nic, key: int, term: Term) -> None:
-    _view(nic, key, term)[:] += _values(term)
+def add(buffer: Region, term: Term) -> None:
+    _view(buffer, term)[:] += _values(term)
 
 
-def count_wrong(nic: Nic, key: int, terms: Sequence[Term]) -> int:
-    return sum(int(np.count_nonzero(_view(nic, key, term) != _values(term))) for term in terms)
+def count_wrong(buffer: Region, terms: Sequence[Term]) -> int:
+    return sum(int(np.count_nonzero(_view(buffer, term) != _values(term))) for term in terms)
 
 
-def _view(nic: Nic, key: int, term: Term) -> NDArray[Any]:
-    buffer = nic.regions[key]
+def _view(buffer: Region, term: Term) -> NDArray[Any]:
     assert isinstance(buffer, Buffer)
     return np.frombuffer(buffer.data[term.start : term.stop], f"<u{term.element_bytes}")
 

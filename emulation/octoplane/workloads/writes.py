@@ -8,7 +8,6 @@ from octoctl.model.errors import InputError
 from octoplane.folders.folder import is_inside, make_folders, writing_to
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Buffer, Pattern, Region
-from octoplane.runtime import nic_calls
 from octoplane.runtime.runtime import Channel, Runtime
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES, WRONG_BYTES, Flow, Workload, log_flow
 
@@ -26,7 +25,7 @@ class Transfer:
         source: Callable[[], Region] = partial(Pattern, flow.bytes, seed, filled=True)
         target: Callable[[], Region] = partial(Pattern, flow.bytes, seed, filled=False)
         if file is not None:
-            source = partial(nic_calls.load_file, file)
+            source = partial(Buffer.of_file, file)
         elif keep:
             source = partial(Buffer.of_pattern, flow.bytes, seed)
         if file is not None or keep:
@@ -64,18 +63,18 @@ class Transfer:
 
     def verify(self, save: Path | None = None) -> None:
         """Compare the two ends' memory, then release it."""
-        flow, call = self.flow, self._runtime.backend.call
+        flow, nics = self.flow, self._runtime.nics
         if flow.finish_ps is not None:
-            sent = call(flow.src, nic_calls.fingerprint, self._source)
-            flow.verified = sent == call(flow.dst, nic_calls.fingerprint, self._target)
+            sent = nics[flow.src].fingerprint(self._source)
+            flow.verified = sent == nics[flow.dst].fingerprint(self._target)
             if not flow.verified:
                 flow.error = WRONG_BYTES
             if save is not None:
                 with writing_to(save):
                     make_folders(save.parent)
-                call(flow.dst, nic_calls.save_region, self._target, save)
-        call(flow.src, nic_calls.deregister, self._source)
-        call(flow.dst, nic_calls.deregister, self._target)
+                nics[flow.dst].save(self._target, save)
+        nics[flow.src].deregister([self._source])
+        nics[flow.dst].deregister([self._target])
 
 
 class Writes(Workload):

@@ -42,7 +42,7 @@ def holdings(runtime):
     gc.collect()
     return {
         "requesters": sum(isinstance(each, Sender) for each in gc.get_objects()),
-        "QP numbers": runtime.backend.call(0, lambda nic: len(nic.receivers)),
+        "QP numbers": len(runtime.backend._nics[0].receivers),
         "channels": len(runtime.channels),
         "forecast": len(runtime.forecast),
     }

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
-from octoplane.runtime import nic_calls
 from octoplane.runtime.runtime import Channel, OnCompleted, Runtime
 from octoplane.scenario.plan import Plan
 from octoplane.scenario.workloads import Setting, WorkloadSpec
@@ -59,7 +58,7 @@ class _Lender:
         """Release a round's memory. After a failure its QPs go too: one in error stays so."""
         runtime = self._runtime
         for nic, keys in self._keys.items():
-            runtime.backend.call(nic, nic_calls.forget_regions, keys)
+            runtime.nics[nic].deregister(keys)
         self._keys.clear()
         self._lent.clear()
         if not failed:
