@@ -17,10 +17,12 @@ class Owner(Enum):
 
 
 class Denylist:
-    """Each denial has an owner, and a thing is allowed only while no owner denies it.
+    """Keeps the denied EVs, links and ports, and passes changes on to the NICs.
 
-    NICs know only EVs, so a denied link becomes the EVs that cross it, for each pair of NICs
-    that has a QP. Denied links never take the last path that leads a pair to each other.
+    Each denial has an owner, and a thing is allowed only while no owner denies it.
+
+    NICs know only EVs, so a denied link becomes the EVs that cross it, for each pair of NICs that
+    has a QP. Denied links never take the last path that leads a pair to each other.
     """
 
     def __init__(

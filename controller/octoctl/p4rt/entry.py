@@ -21,7 +21,9 @@ class Match(NamedTuple):
 
 
 class TableEntry(NamedTuple):
-    """`key` and `params` are in the order of the P4 source. Higher priorities win.
+    """One entry of a P4 table.
+
+    `key` and `params` are in the order of the P4 source. Higher priorities win.
 
     The two kinds of metadata are a client's own notes, which a switch only keeps.
     """

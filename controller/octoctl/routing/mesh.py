@@ -117,7 +117,9 @@ class Gate(NamedTuple):
 
 @dataclass(frozen=True)
 class MeshPaths:
-    """`gates` has a pair for each plane, or None where the two NICs do not use that plane.
+    """The paths between two NICs of an arbitrary graph.
+
+    `gates` has a pair for each plane, or None where the two NICs do not use that plane.
 
     With `loops`, path 0 turns round at the first switch and path n at its nth neighbour.
     """
@@ -147,7 +149,10 @@ class MeshPaths:
 
 @dataclass(frozen=True)
 class GraphRouter:
-    """`gates` has each NIC's, by port. Port p of one NIC reaches port p of another."""
+    """Finds paths in an arbitrary graph of switches.
+
+    `gates` has each NIC's, by port. Port p of one NIC reaches port p of another.
+    """
 
     mesh: Mesh
     gates: Sequence[Sequence[Gate]]

@@ -25,8 +25,11 @@ class PathCost(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """`by_ev` is empty where the paths are all alike, and `costs` then has one that stands for
-    them all. Otherwise `costs` has the distinct values of `by_ev`."""
+    """The costs of the paths between two NICs.
+
+    `by_ev` is empty where the paths are all alike, and `costs` then has one that stands for them
+    all. Otherwise `costs` has the distinct values of `by_ev`.
+    """
 
     costs: tuple[PathCost, ...]
     by_ev: tuple[tuple[int, PathCost], ...] = ()

@@ -52,7 +52,9 @@ class HostReport:
 
 
 class Backend(ABC):
-    """The fabric is programmed when the constructor returns. Time stands at zero until `start`.
+    """Base class for back ends, which run a fabric's switches, cables and NICs.
+
+    The fabric is programmed when the constructor returns. Time stands at zero until `start`.
 
     `cables` takes a method of the engine by reference, since it may run in another process.
     """

@@ -32,8 +32,11 @@ class Outputs:
 
 
 class Nic:
-    """Time never goes back from one call to the next. After any call, the driver owes an
-    `advance` at `deadline_ps`."""
+    """One RDMA NIC, driven by frames and by the time.
+
+    Time never goes back from one call to the next. After any call, the driver owes an `advance` at
+    `deadline_ps`.
+    """
 
     def __init__(
         self, number: int, ports: Sequence[Port], router: Router, demux: Demux, outputs: Outputs

@@ -4,7 +4,7 @@ from octoctl.model.units import SECOND
 
 
 class Port:
-    """`handle` is the driver's name for it, and goes out with each frame."""
+    """One port of a NIC. `handle` is the driver's name for it, and goes out with each frame."""
 
     def __init__(self, plane: int, handle: int, rate_bps: int) -> None:
         self.nic = 0  # The NIC fills in its number.

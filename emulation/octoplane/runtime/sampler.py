@@ -34,9 +34,12 @@ def nic_totals(runtime: Runtime) -> NicCounters:
 
 
 class Sampler:
-    """`detailed` adds wires, switches and EVs to the samples. By default it holds when the log
-    has a listener and the fabric is small enough to draw. With `steady`, the interval does not
-    grow with the run, as a live view needs."""
+    """Reads the counters periodically, and logs them as samples.
+
+    `detailed` adds wires, switches and EVs to the samples. By default it holds when the log has a
+    listener and the fabric is small enough to draw. With `steady`, the interval does not grow with
+    the run, as a live view needs.
+    """
 
     def __init__(
         self, runtime: Runtime, *, detailed: bool | None = None, steady: bool = False

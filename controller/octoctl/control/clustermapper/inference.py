@@ -36,7 +36,10 @@ class Tally:
 
 @dataclass
 class Finding:
-    """`loss` is the share of probes through the element that were lost while it was faulty."""
+    """A link or a switch that the probes show to be faulty.
+
+    `loss` is the share of probes through the element that were lost while it was faulty.
+    """
 
     element: Element
     loss: float

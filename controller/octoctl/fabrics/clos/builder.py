@@ -10,7 +10,7 @@ from octoctl.routing.usid import MAX_PLANES, MAX_ROLE_INDEX, Role, usid
 
 @dataclass(frozen=True)
 class Clos:
-    """`t0` and `t1` count switches per plane."""
+    """Builds a multi-plane two-tier Clos. `t0` and `t1` count switches per plane."""
 
     planes: int
     t0: int

@@ -29,7 +29,10 @@ _NIC_NAME = re.compile(r"nic(\d+)")
 
 @dataclass(frozen=True)
 class Link:
-    """`port_names` are what its source calls its ends, at `a` and at `b`."""
+    """A link of a topology file.
+
+    `port_names` are what its source calls its ends, at `a` and at `b`.
+    """
 
     a: str
     b: str
@@ -47,7 +50,10 @@ def plain_name(text: str) -> str:
 
 
 class GraphFabric(Fabric):
-    """Its NICs also answer to the names that their hosts had, and any node to an alias."""
+    """A fabric built from a topology file.
+
+    Its NICs also answer to the names that their hosts had, and any node to an alias.
+    """
 
     def __init__(self, router: GraphRouter, hosts: Sequence[str]) -> None:
         super().__init__("graph", router)

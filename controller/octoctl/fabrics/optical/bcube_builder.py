@@ -21,8 +21,11 @@ _MAX_HOPS: Final = 32
 
 @dataclass(frozen=True)
 class OcsBCube:
-    """`fibres` is per GPU and level. `epsilon` is the share of a GPU's bandwidth that its
-    transceivers can steer from one level to another."""
+    """Builds a BCube of optical circuit switches.
+
+    `fibres` is per GPU and level. `epsilon` is the share of a GPU's bandwidth that its transceivers
+    can steer from one level to another.
+    """
 
     levels: int
     radix: int

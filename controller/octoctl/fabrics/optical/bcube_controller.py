@@ -33,7 +33,10 @@ _MAX_PLANNED_ROUNDS = 10_000
 
 @dataclass(frozen=True)
 class Strategy:
-    """`min_share` and `threshold_ps` are for real-time steering."""
+    """A steering strategy and its settings.
+
+    `min_share` and `threshold_ps` are for real-time steering.
+    """
 
     name: StrategyName
     min_share: float

@@ -25,7 +25,10 @@ class PlannedRound:
 
 @dataclass(frozen=True)
 class OpticalReport(Report):
-    """`modelled_finish_ps` is None if no workload announced a round."""
+    """The rounds and reconfigurations of a run.
+
+    `modelled_finish_ps` is None if no workload announced a round.
+    """
 
     reconfig_ps: int
     reconfigurations: int

@@ -11,8 +11,11 @@ from octoctl.fabrics.optical.schedulers import Scheduler
 
 
 class Decision(NamedTuple):
-    """`slot` is what to set up next, or None to leave the circuits alone. `finish` is when the
-    demand is predicted to end, counted from when it is ready."""
+    """The circuit scheduler's next step.
+
+    `slot` is what to set up next, or None to leave the circuits alone. `finish` is when the demand
+    is predicted to end, counted from when it is ready.
+    """
 
     slot: Slot | None
     finish: int

@@ -23,7 +23,10 @@ _SWITCH: Final = "p0-t0-0"
 
 @dataclass(frozen=True)
 class Hybrid:
-    """`packet_share` is the packet network's rate as a share of a circuit's."""
+    """Builds a circuit switch beside a packet switch.
+
+    `packet_share` is the packet network's rate as a share of a circuit's.
+    """
 
     nics: int
     packet_share: float

@@ -27,8 +27,11 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Switching:
-    """Each slot begins with `dark` time. `packet_share` is the rate of a packet network beside
-    the circuits, as a share of a circuit's."""
+    """The parameters of a circuit switch that a schedule depends on.
+
+    Each slot begins with `dark` time. `packet_share` is the rate of a packet network beside the
+    circuits, as a share of a circuit's.
+    """
 
     dark: int
     packet_share: float = 0.0

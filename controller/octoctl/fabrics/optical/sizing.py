@@ -73,7 +73,10 @@ def ports_per_ocs(cube: OcsBCube) -> int:
 
 @dataclass(frozen=True)
 class Study:
-    """`tflops` is what one GPU sustains, and `port_limit` the most ports that one OCS has."""
+    """The inputs of a sizing study of optical fabrics.
+
+    `tflops` is what one GPU sustains, and `port_limit` the most ports that one OCS has.
+    """
 
     job: Job
     cube: OcsBCube

@@ -19,7 +19,10 @@ DOMAINS = ("tp", "dp", "pp")
 
 
 class Operation(NamedTuple):
-    """`volume` is what one GPU sends, after computing for `gap`."""
+    """One communication operation of a training step.
+
+    `volume` is what one GPU sends, after computing for `gap`.
+    """
 
     domain: str
     volume: float
@@ -34,7 +37,10 @@ class Segment(NamedTuple):
 
 
 class Steered(NamedTuple):
-    """`time` is communication and exposed reconfiguration. It leaves the compute gaps out."""
+    """The outcome of a steering strategy.
+
+    `time` is communication and exposed reconfiguration. It leaves the compute gaps out.
+    """
 
     time: float
     segments: list[Segment]
@@ -42,7 +48,10 @@ class Steered(NamedTuple):
 
 @dataclass(frozen=True)
 class Steering:
-    """`caps` has the largest share that the topology lets a domain take, where that is below 1."""
+    """Divides a GPU's bandwidth among the parallelism domains.
+
+    `caps` has the largest share that the topology lets a domain take, where that is below 1.
+    """
 
     bandwidth: float
     reconfig: float

@@ -53,7 +53,9 @@ def _ceil(count: int, each: int) -> int:
 
 @dataclass(frozen=True)
 class RailTree:
-    """With `wiring="node"`, leaves are filled with whole nodes: the ordinary fat-tree.
+    """The dimensions of a rail-optimised fat-tree.
+
+    With `wiring="node"`, leaves are filled with whole nodes: the ordinary fat-tree.
 
     `leaf_gpus` is how many GPUs a leaf takes, where that is not half its ports.
     """

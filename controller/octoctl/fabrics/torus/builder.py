@@ -151,7 +151,10 @@ class CubeFabric(Fabric):
 
 
 class PodFabric(CubeFabric):
-    """It starts with no slices, so timers are set by the most compact slice of all its cubes."""
+    """A fabric of cubes that the pod manager wires into slices.
+
+    It starts with no slices, so timers are set by the most compact slice of all its cubes.
+    """
 
     def longest_path_hops(self) -> int:
         side = math.ceil(math.pow(self.pod.cubes, 1 / 3)) * self.pod.cube.edge

@@ -18,7 +18,10 @@ MAX_CUBES: Final = 64
 
 
 class Ocs(NamedTuple):
-    """`u` and `v` are the other two coordinates, in the order x, y, z."""
+    """One optical circuit switch of a pod.
+
+    `u` and `v` are the other two coordinates, in the order x, y, z.
+    """
 
     dimension: int
     u: int

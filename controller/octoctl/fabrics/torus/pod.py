@@ -26,7 +26,7 @@ class Circuit(NamedTuple):
 
 @dataclass(frozen=True)
 class Slice:
-    """`nics` has the NIC at each chip of the torus."""
+    """The cubes that are wired into one torus. `nics` has the NIC at each chip of the torus."""
 
     torus: Torus
     cubes: Vector

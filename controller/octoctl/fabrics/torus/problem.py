@@ -17,7 +17,10 @@ Pair = tuple[int, int]
 
 
 class Option(NamedTuple):
-    """`classes` has the class of each link of the route."""
+    """One candidate route for a pair of chips.
+
+    `classes` has the class of each link of the route.
+    """
 
     route: Route
     classes: Vector

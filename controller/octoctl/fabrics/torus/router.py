@@ -45,7 +45,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class SliceRouter:
-    """`places` is by NIC."""
+    """Gives the paths between the NICs of each slice. `places` is by NIC."""
 
     places: Mapping[int, Place] = field(default_factory=dict)
 

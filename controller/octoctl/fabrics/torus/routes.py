@@ -18,7 +18,10 @@ Policy = Literal["optimised", "dor", "spray"]
 
 @dataclass(frozen=True)
 class Routing:
-    """With no `order`, the longest dimension goes first."""
+    """A torus's routing policy and dimension order.
+
+    With no `order`, the longest dimension goes first.
+    """
 
     policy: Policy = "optimised"
     order: Vector | None = None

@@ -16,7 +16,10 @@ MAX_CHIPS = 1 << 24
 
 @dataclass(frozen=True)
 class TorusSize:
-    """`histogram` counts the chips at each distance from any one, itself included."""
+    """The figures that describe a torus of one shape.
+
+    `histogram` counts the chips at each distance from any one, itself included.
+    """
 
     torus: Torus
     histogram: tuple[int, ...]

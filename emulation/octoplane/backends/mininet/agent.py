@@ -36,8 +36,11 @@ class _Lateness:
 
 
 class Agent:
-    """The NIC sees each frame at the time it was due, and each deadline at its exact time,
-    in order. So a late wake-up delays frames but never causes a false timeout."""
+    """Drives one NIC on the wall clock.
+
+    The NIC sees each frame at the time it was due, and each deadline at its exact time, in order.
+    So a late wake-up delays frames but never causes a false timeout.
+    """
 
     def __init__(
         self, lab_config: LabConfig, number: int, ifindices: list[int], connection: Connection

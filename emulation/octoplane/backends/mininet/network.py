@@ -34,7 +34,10 @@ class _BatchedLink(Link):  # type: ignore[misc]
 
 
 class _SwitchNode(Node):  # type: ignore[misc]
-    """It has no namespace of its own to hold open, so it does without Mininet's shell."""
+    """A switch's node in Mininet.
+
+    It has no namespace of its own to hold open, so it does without Mininet's shell.
+    """
 
     def startShell(self, *_: object) -> None:
         self.pid = os.getpid()

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 
 class Namespace(NamedTuple):
-    """`lab_pid` is the machine's number for the process that made the namespaces, and
-    `node_pid` the lab's own number for one in the node's. A NIC serves no P4Runtime."""
+    """What another process needs to enter a node's namespaces.
+
+    `lab_pid` is the machine's number for the process that made the namespaces, and `node_pid` the
+    lab's own number for one in the node's. A NIC serves no P4Runtime.
+    """
 
     lab_pid: int
     node_pid: int

@@ -17,7 +17,10 @@ _RING_FRAMES = 2048
 
 
 class Relay:
-    """`timed_dscp` is the class of frames whose time in a switch process counts as lateness."""
+    """Carries frames between interfaces, as the cables would.
+
+    `timed_dscp` is the class of frames whose time in a switch process counts as lateness.
+    """
 
     def __init__(self, config: MininetConfig, network: Network, timed_dscp: int = -1) -> None:
         lab_config = config.lab_config

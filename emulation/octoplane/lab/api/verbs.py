@@ -24,7 +24,10 @@ _MAX_WORD = 2**32 - 1
 
 @dataclass(frozen=True)
 class EvInfo:
-    """`state` is GOOD, SKIP, ASSUMED_BAD or DENIED. `hops` are the switches on the path."""
+    """One EV of a queue pair.
+
+    `state` is GOOD, SKIP, ASSUMED_BAD or DENIED. `hops` are the switches on the path.
+    """
 
     value: int
     plane: int

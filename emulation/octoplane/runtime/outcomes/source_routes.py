@@ -15,7 +15,10 @@ from octoplane.runtime.outcomes.record import FaultRecord
 
 
 class _Path(NamedTuple):
-    """`arrives` is false for a path over circuits that lead to another NIC just now."""
+    """The path that one EV names.
+
+    `arrives` is false for a path over circuits that lead to another NIC just now.
+    """
 
     wires: tuple[int, ...]
     arrives: bool

@@ -18,7 +18,10 @@ from octoplane.runtime.outcomes.verdict import Judge, served_pair
 
 
 class FaultTracker:
-    """The runtime tells it of every write, fault and change of paths. Faults go by number."""
+    """Records which writes each fault holds up or diverts.
+
+    The runtime tells it of every write, fault and change of paths. Faults go by number.
+    """
 
     def __init__(
         self, backend: Backend, denylist: Denylist, connections: Mapping[Channel, Connection]

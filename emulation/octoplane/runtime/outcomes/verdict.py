@@ -27,7 +27,10 @@ class Outcome(str, Enum):
 
 
 class Verdict(NamedTuple):
-    """`stalled_ps` is the longest wait that a stall caused, and None for any other outcome."""
+    """What became of one fault.
+
+    `stalled_ps` is the longest wait that a stall caused, and None for any other outcome.
+    """
 
     outcome: Outcome = Outcome.UNUSED
     stalled_ps: int | None = None
@@ -45,7 +48,7 @@ def served_pair(encounter: Encounter) -> Pair:
 
 
 class Judge:
-    """It gives verdicts as of the time at which it was made."""
+    """Decides each fault's outcome, as of the time at which the judge was made."""
 
     def __init__(
         self, backend: Backend, records: Mapping[int, FaultRecord], *, sender_reroutes: bool

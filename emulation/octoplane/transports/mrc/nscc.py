@@ -21,7 +21,10 @@ _ADJUST_PACKETS: Final = 8
 
 
 class Nscc:
-    """It has the interface of `CongestionControl`. docs/mrc.md lists its departures."""
+    """NSCC, MRC's congestion control.
+
+    It has the interface of `CongestionControl`. docs/mrc.md lists its departures.
+    """
 
     def __init__(self, path: PathProfile) -> None:
         self.path = path

@@ -11,7 +11,10 @@ def trailing_ones(bits: int) -> int:
 
 
 class Arrivals:
-    """`cack` is the last packet with none missing before it. Bit n of `held` is `cack + 1 + n`."""
+    """The responder's record of which packets have arrived.
+
+    `cack` is the last packet with none missing before it. Bit n of `held` is `cack + 1 + n`.
+    """
 
     def __init__(self, first_seq: int) -> None:
         self.cack = first_seq - 1

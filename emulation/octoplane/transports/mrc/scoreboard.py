@@ -30,7 +30,10 @@ class Transmission:
 
 
 class Scoreboard:
-    """`cack` and `_sacked` mirror the responder's `Arrivals`, as far as SACKs have told."""
+    """The requester's record of which packets have arrived.
+
+    `cack` and `_sacked` mirror the responder's `Arrivals`, as far as SACKs have told.
+    """
 
     def __init__(self, first_seq: int) -> None:
         self.cack = first_seq - 1

@@ -46,7 +46,10 @@ class Message:
 
 
 class SendQueue:
-    """`next_seq` is the next new packet, and `current` its message while it may be sent."""
+    """The posted writes of a QP, in order.
+
+    `next_seq` is the next new packet, and `current` its message while it may be sent.
+    """
 
     def __init__(self, first_seq: int, mtu: int, max_immediates: int) -> None:
         self._mtu = mtu

@@ -13,7 +13,10 @@ LANE_SHIFT: Final = 16
 
 
 class Lane:
-    """On a NIC of several ports it keeps to one, as in a bond, unless that one is down."""
+    """One of a connection's QPs on the wire.
+
+    On a NIC of several ports it keeps to one, as in a bond, unless that one is down.
+    """
 
     def __init__(
         self, nic: Nic, connection: Connection, paths: Paths, index: int, source_port: int
