@@ -55,7 +55,7 @@ def test_one_flipped_bit_fails_the_check(kind, monkeypatch):
 
 
 def test_a_ring_that_does_not_add_fails_the_check(monkeypatch):
-    monkeypatch.setattr(vectors, "add", lambda *_: None)
+    monkeypatch.setattr(vectors, "add", lambda *_, **__: None)
     result = run(workload=[{"kind": "all_reduce", "size": "64KiB"}])
     assert all("are wrong" in flow["error"] for flow in result["flows"])
 

@@ -40,7 +40,7 @@ class RunOptions:
 
 @contextmanager
 def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
-    """Bring a plan's fabric up, with its services and faults but not its workloads."""
+    """Bring a plan's fabric up, with its controllers and faults but not its workloads."""
     log = EventLog()
     log.listeners += options.listeners
     with ExitStack() as stack:
