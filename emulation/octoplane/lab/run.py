@@ -18,10 +18,10 @@ from octoplane.records.files import CAPTURE, EVENTS, REPORT, RESULT
 from octoplane.records.manifest import recording
 from octoplane.records.result import Result
 from octoplane.records.writing import write_whole, writing_to
+from octoplane.runtime.reporters.choice import reporters_for
 from octoplane.runtime.result import build_result
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler, nic_totals
-from octoplane.runtime.service import Service
 from octoplane.runtime.transfers import PacketTransfers
 from octoplane.scenario.plan import Plan
 from octoplane.workloads.base import FlowSource
@@ -43,7 +43,7 @@ class RunOptions:
 
 @contextmanager
 def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
-    """Bring a plan's fabric up, with its services and faults but not its workloads."""
+    """Bring a plan's fabric up, with its controllers and faults but not its workloads."""
     log = EventLog()
     log.listeners += options.listeners
     with ExitStack() as stack:
@@ -67,8 +67,9 @@ def open_runtime(plan: Plan, options: RunOptions) -> Iterator[Runtime]:
         log.record(Start(0, FORMAT_VERSION, backend.name, backend.slowdown, plan.lab_config.seed))
         log.flush()
         runtime = Runtime(backend, log)
-        for service in plan.services:
-            service.prepare(runtime)
+        for controller in plan.controllers:
+            runtime.start_controller(controller)
+        runtime.reporters += reporters_for(plan, runtime)
         for outage in plan.outages:
             runtime.schedule(outage)
         yield runtime
@@ -101,7 +102,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
             return not unfinished
 
         runtime.run(done)
-        outcome = conclude(runtime, sampler, workloads, plan.services)
+        outcome = conclude(runtime, sampler, workloads)
     wall_s = round(time.monotonic() - started_s, 3)
     result = Result.from_json({**outcome, "scenario": plan.name, "wall_s": wall_s})
     if options.directory is not None:
@@ -109,9 +110,7 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
     return result
 
 
-def conclude(
-    runtime: Runtime, sampler: Sampler, workloads: Sequence[FlowSource], services: Sequence[Service]
-) -> Json:
+def conclude(runtime: Runtime, sampler: Sampler, workloads: Sequence[FlowSource]) -> Json:
     """Stop the NICs, check what they received, and total up."""
     sampler.sample()
     host = runtime.backend.stop()
@@ -119,7 +118,7 @@ def conclude(
     for workload in workloads:
         workload.verify()
     runtime.backend.cables(Engine.flush_capture)
-    return build_result(runtime, workloads, services, totals, host)
+    return build_result(runtime, workloads, totals, host)
 
 
 def save_result(outcome: Result, directory: Path) -> None:

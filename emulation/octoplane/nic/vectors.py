@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from octoplane.nic.memory import Buffer
-from octoplane.nic.nic import Nic
+from octoplane.nic.memory import Buffer, Region
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,29 +30,28 @@ class Term(NamedTuple):
     element_bytes: int
 
 
-def load(nic: Nic, element_bytes: int) -> None:
+def load(element_bytes: int) -> None:
     """A host agent takes a tenth of a second to import numpy, so call it before time zero."""
     _pool(element_bytes)
 
 
-def fill(nic: Nic, key: int, term: Term) -> None:
-    _view(nic, key, term)[:] = _values(term)
+def fill(buffer: Region, term: Term) -> None:
+    _view(buffer, term)[:] = _values(term)
 
 
-def add(nic: Nic, key: int, term: Term) -> None:
-    _view(nic, key, term)[:] += _values(term)
+def add(buffer: Region, term: Term) -> None:
+    _view(buffer, term)[:] += _values(term)
 
 
-def count_wrong(nic: Nic, key: int, terms: Sequence[Term]) -> int:
+def count_wrong(buffer: Region, terms: Sequence[Term]) -> int:
     import numpy as np
 
-    return sum(int(np.count_nonzero(_view(nic, key, term) != _values(term))) for term in terms)
+    return sum(int(np.count_nonzero(_view(buffer, term) != _values(term))) for term in terms)
 
 
-def _view(nic: Nic, key: int, term: Term) -> "NDArray[Any]":
+def _view(buffer: Region, term: Term) -> "NDArray[Any]":
     import numpy as np
 
-    buffer = nic.regions[key]
     assert isinstance(buffer, Buffer)
     return np.frombuffer(buffer.data[term.start : term.stop], f"<u{term.element_bytes}")
 

@@ -13,7 +13,6 @@ from octoplane.records.result import FORMAT_VERSION
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.outcomes.rows import fault_rows
 from octoplane.runtime.runtime import Runtime
-from octoplane.runtime.service import Service
 from octoplane.workloads.base import FlowSource
 
 Result = dict[str, Any]
@@ -22,7 +21,6 @@ Result = dict[str, Any]
 def build_result(
     runtime: Runtime,
     workloads: Sequence[FlowSource],
-    services: Sequence[Service],
     totals: NicCounters,
     host: HostReport,
 ) -> Result:
@@ -62,7 +60,7 @@ def build_result(
     for workload in workloads:
         for key, rows in workload.report().items():
             result.setdefault(key, []).extend(map(to_json, rows))
-    for service in services:
-        result |= service.report(runtime, flows)
-        result["warnings"] += service.warnings(flows)
+    for reporter in runtime.reporters:
+        result |= reporter.report(flows)
+        result["warnings"] += reporter.warnings(flows)
     return result

@@ -11,6 +11,8 @@ from itertools import starmap
 from pathlib import Path
 from typing import TypeVar, cast
 
+from octoctl.control.channel import Channel
+from octoctl.control.plane import Round
 from octoctl.model.errors import InputError
 from octoplane.nic import vectors
 from octoplane.nic.events import Completed
@@ -18,9 +20,7 @@ from octoplane.nic.memory import Buffer, Pattern, Region
 from octoplane.nic.vectors import Term
 from octoplane.records.events import Disconnect, Event, FlowEnd, FlowStart
 from octoplane.records.writing import is_inside, make_folders, writing_to
-from octoplane.runtime import nic_calls
-from octoplane.runtime.channel import Channel
-from octoplane.runtime.runtime import Round, Runtime
+from octoplane.runtime.runtime import Runtime
 from octoplane.workloads.base import LONGEST_MESSAGE_BYTES
 from octoplane.workloads.transfers import (
     Bounds,
@@ -83,11 +83,11 @@ class PacketTransfers:
         return self.runtime.round_trip_ps(src, dst)
 
     def longest_round_trip_ps(self) -> int:
-        frame_bytes = self.runtime.backend.lab_config.transport.frame_bytes
+        frame_bytes = self.runtime.transport.frame_bytes
         return self.runtime.fabric.longest_round_trip_ps(frame_bytes)
 
     def controller(self, kind: type[C]) -> C:
-        return next(each for each in self.runtime.outage_watchers if isinstance(each, kind))
+        return next(each for each in self.runtime.controllers if isinstance(each, kind))
 
     def had_fault(self, start_ps: int, finish_ps: int) -> bool:
         return any(
@@ -157,8 +157,7 @@ class PacketConnection:
         return f"nic{self.channel.src}", f"nic{self.channel.dst}", self.channel.src_qp
 
     def _log(self, event: Event) -> None:
-        details = dict(vars(event))
-        self._transfers.runtime.log.add(details.pop("time_ps"), event.name, **details)
+        self._transfers.runtime.log.record(event)
 
 
 class _Payload:
@@ -175,7 +174,7 @@ class _Payload:
         source: Callable[[], Region] = partial(Pattern, size, seed, filled=True)
         target: Callable[[], Region] = partial(Pattern, size, seed, filled=False)
         if file is not None:
-            source = partial(nic_calls.load_file, file)
+            source = partial(Buffer.of_file, file)
         elif save is not None:
             source = partial(Buffer.of_pattern, size, seed)
         if file is not None or save is not None:
@@ -183,25 +182,25 @@ class _Payload:
         self._transfers = transfers
         self._src, self._dst = pair
         self._save = save
-        self._source = runtime.register(self._src, source)
-        self._target = runtime.register(self._dst, target)
+        (self._source,) = runtime.nics[self._src].register([source])
+        (self._target,) = runtime.nics[self._dst].register([target])
 
     def keys(self, pair: Pair) -> tuple[int, int]:
         return self._source, self._target
 
     def verify(self, *, delivered: bool) -> bool:
-        call, directory = self._transfers.runtime.backend.call, self._transfers.directory
+        nics, directory = self._transfers.runtime.nics, self._transfers.directory
+        sender, receiver = nics[self._src], nics[self._dst]
         save = _inside(directory, self._save) if directory and self._save else None
         intact = False
         if delivered:
-            sent = call(self._src, nic_calls.fingerprint, self._source)
-            intact = sent == call(self._dst, nic_calls.fingerprint, self._target)
+            intact = sender.fingerprint(self._source) == receiver.fingerprint(self._target)
             if save is not None:
                 with writing_to(save):
                     make_folders(save.parent)
-                call(self._dst, nic_calls.save_region, self._target, save)
-        call(self._src, nic_calls.deregister, self._source)
-        call(self._dst, nic_calls.deregister, self._target)
+                receiver.save(self._target, save)
+        sender.deregister([self._source])
+        receiver.deregister([self._target])
         return intact
 
 
@@ -219,17 +218,21 @@ class _Payloads:
         # By NIC, the key of its end of each pair.
         self._keys: dict[int, dict[Pair, int]] = {}
         for nic, pairs in ends.items():
-            blocks = [(demand[pair], seeds[pair], pair[0] == nic) for pair in pairs]
-            keys = runtime.backend.call(nic, nic_calls.register_patterns, blocks)
+            keys = runtime.nics[nic].register(
+                [
+                    partial(Pattern, demand[pair], seeds[pair], filled=pair[0] == nic)
+                    for pair in pairs
+                ]
+            )
             self._keys[nic] = dict(zip(pairs, keys, strict=True))
 
     def keys(self, pair: Pair) -> tuple[int, int]:
         return self._keys[pair[0]][pair], self._keys[pair[1]][pair]
 
     def corrupted(self) -> list[Pair]:
-        call = self._runtime.backend.call
+        nics = self._runtime.nics
         found = {
-            nic: dict(zip(keys, call(nic, nic_calls.release, list(keys.values())), strict=True))
+            nic: dict(zip(keys, nics[nic].release(list(keys.values())), strict=True))
             for nic, keys in self._keys.items()
         }
         return [pair for pair in self._demand if found[pair[0]][pair] != found[pair[1]][pair]]
@@ -252,35 +255,39 @@ class _Vectors:
         self._weights: list[int] = []
         self._results: list[Term] = []
         for nic in nics:
-            runtime.backend.call(nic, vectors.load, element_bytes)
+            runtime.nics[nic].preload(partial(vectors.load, element_bytes))
 
     def keys(self, pair: Pair) -> tuple[int, int]:
         return self._keys[pair[0]], self._keys[pair[1]]
 
     def refill(self, origins: Sequence[int]) -> None:
         runtime, make = self._runtime, partial(Buffer, self._segments[-1][1])
-        self._keys = self._keys or {nic: runtime.register(nic, make) for nic in self._nics}
+        self._keys = self._keys or {
+            nic: runtime.nics[nic].register([make])[0] for nic in self._nics
+        }
         self._seed = runtime.rng.getrandbits(32)
         # An odd weight wipes out no bits.
         self._weights = [runtime.rng.getrandbits(32) | 1 for _ in self._nics]
         total, self._results = sum(self._weights), []
         for bounds, origin in zip(self._segments, origins, strict=True):
             nic, term = self._nics[origin], self._term(bounds, self._weights[origin])
-            runtime.backend.call(nic, vectors.fill, self._keys[nic], term)
+            runtime.nics[nic].compute(self._keys[nic], partial(vectors.fill, term=term))
             self._results.append(self._term(bounds, total) if self._reduce else term)
 
     def add(self, rank: int, bounds: Bounds) -> None:
         nic, term = self._nics[rank], self._term(bounds, self._weights[rank])
-        self._runtime.backend.call(nic, vectors.add, self._keys[nic], term)
+        self._runtime.nics[nic].compute(self._keys[nic], partial(vectors.add, term=term))
 
     def count_wrong(self, rank: int, segments: Iterable[int]) -> int:
         nic, terms = self._nics[rank], [self._results[segment] for segment in segments]
-        return self._runtime.backend.call(nic, vectors.count_wrong, self._keys[nic], terms)
+        return self._runtime.nics[nic].compute(
+            self._keys[nic], partial(vectors.count_wrong, terms=terms)
+        )
 
     def free(self) -> None:
         while self._keys:
             nic, key = self._keys.popitem()
-            self._runtime.backend.call(nic, nic_calls.deregister, key)
+            self._runtime.nics[nic].deregister([key])
 
     def _term(self, bounds: Bounds, weight: int) -> Term:
         return Term(*bounds, self._seed, weight, self._element_bytes)

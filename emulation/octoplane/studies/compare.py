@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Final
 
+from octoctl.model.errors import require_at_most
 from octoctl.model.text import printable
 from octoplane.folders.claim import Claim
 from octoplane.folders.run_folder import RunFolder
@@ -16,7 +17,6 @@ from octoplane.records.files import REPORT
 from octoplane.records.result import Result
 from octoplane.records.writing import write_whole
 from octoplane.scenario.document import Document
-from octoplane.scenario.limits import require_at_most
 from octoplane.scenario.plan import Plan, make_plan
 from octoplane.studies.metrics import METRICS, first_error, format_figure, measure
 from octoplane.studies.variants import (
