@@ -7,9 +7,10 @@ import pytest
 
 import octoplane
 from octoctl.model.errors import InputError
+from octoplane.records.codec import to_json
 from octoplane.records.event_log import EventLog, json_line, read_events
 from octoplane.records.events import Repair, Retransmit, UnknownEvent, event_from_json
-from octoplane.records.result import Result
+from octoplane.records.result import Result, RoutesResult
 
 SCENARIOS = ["write", "roce-incast", "rail/moe-pxn", "optical/hybrid", "torus/spare-cube"]
 
@@ -44,11 +45,11 @@ def test_the_keys_and_events_of_a_later_release_are_tolerated():
     assert Result.from_json(result).to_json()["jobs"] == [{"name": "llama"}]
 
 
-def test_the_log_sorts_typed_and_named_events_by_the_picosecond():
+def test_the_log_sorts_events_by_the_picosecond():
     log, heard = EventLog(), []
     log.listeners.append(heard.append)
     log.record(Repair(1002, 0))
-    log.add(1001, "repair", outage=1)
+    log.record(Repair(1001, 1))
     log.flush()
     assert heard == [Repair(1001, 1), Repair(1002, 0)]
 
@@ -62,3 +63,10 @@ def test_a_reader_may_skip_an_event_and_still_names_a_bad_one(tmp_path):
     log.write_text(log.read_text() + "[]\n")
     with pytest.raises(InputError, match="event 3 is not one that a run writes"):
         list(read_events(tmp_path, skip=Retransmit))
+
+
+def test_checked_routes_keep_virtual_channels_when_it_is_null():
+    routes = {"at_us": 0, "slice": "4x4x4", "cubes": [0], "order": "xyz", "dead_links": 0}
+    assert to_json(RoutesResult(**routes)) == routes
+    routes |= {"pairs_cut_off": 0, "all_to_all_load": 1.0, "virtual_channels": None}
+    assert to_json(RoutesResult(**routes)) == routes

@@ -5,13 +5,12 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from octoplane.backends.choice import open_backend
 from octoplane.dataplane.engine.core import Engine
 from octoplane.folders.run_folder import RESULTS, RunFolder, capture_files
-from octoplane.records.codec import Json
 from octoplane.records.event_log import EventLog, Listener, json_lines
 from octoplane.records.events import FORMAT_VERSION, Start
 from octoplane.records.files import CAPTURE, EVENTS, REPORT, RESULT
@@ -104,13 +103,13 @@ def run_plan(plan: Plan, options: RunOptions) -> Result:
         runtime.run(done)
         outcome = conclude(runtime, sampler, workloads)
     wall_s = round(time.monotonic() - started_s, 3)
-    result = Result.from_json({**outcome, "scenario": plan.name, "wall_s": wall_s})
+    result = replace(outcome, scenario=plan.name, wall_s=wall_s)
     if options.directory is not None:
         save_result(result, options.directory)
     return result
 
 
-def conclude(runtime: Runtime, sampler: Sampler, workloads: Sequence[FlowSource]) -> Json:
+def conclude(runtime: Runtime, sampler: Sampler, workloads: Sequence[FlowSource]) -> Result:
     """Stop the NICs, check what they received, and total up."""
     sampler.sample()
     host = runtime.backend.stop()

@@ -13,11 +13,3 @@ class Completed(NamedTuple):
     length: int
     immediate: int | None = None
     error: str | None = None
-
-
-class Note(NamedTuple):
-    """A line for the event log."""
-
-    time_ps: int
-    event: str
-    details: dict[str, object]

@@ -8,11 +8,13 @@ from typing import Final
 from octoctl.model.paths import Router
 from octoctl.model.units import NEVER, WIRE_OVERHEAD_BYTES
 from octoplane.nic.counters import NicCounters
-from octoplane.nic.events import Completed, Note
+from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
 from octoplane.nic.pause import QUANTUM_BYTES, PauseTimer, pause_quanta
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Demux, QueuePair, Receiver, Sender, Timer
+from octoplane.records.events import Carrier, NicEvent, PortDenied
+from octoplane.records.events import Rejected as RejectedEvent
 from octoplane.wire.packet import Rejected
 
 _FIRST_KEY: Final = 0x1000
@@ -28,7 +30,7 @@ class Outputs:
     # The time at which each frame starts on the wire, its port's handle, and the frame.
     frames: list[tuple[int, int, bytes]] = field(default_factory=list)
     completions: list[Completed] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    events: list[NicEvent] = field(default_factory=list)
 
 
 class Nic:
@@ -104,7 +106,8 @@ class Nic:
                 return
             self.counters.rejected += 1
             if self.counters.rejected <= _REJECTIONS_DESCRIBED:
-                self.note("rejected", reason=str(reason), frame=self._demux.describe(frame))
+                described = self._demux.describe(frame)
+                self.record(RejectedEvent(self.now_ps, self.name, str(reason), described))
 
     def advance(self, now: int) -> None:
         self.now_ps = now
@@ -121,12 +124,12 @@ class Nic:
 
     def set_carrier(self, plane: int, up: bool) -> None:
         self.ports[plane].carrier = up
-        self.note("carrier", plane=plane, up=up)
+        self.record(Carrier(self.now_ps, self.name, plane, up))
         self._on_ports_changed()
 
     def deny_port(self, plane: int, denied: bool) -> None:
         self.ports[plane].denied = denied
-        self.note("port_denied", plane=plane, denied=denied)
+        self.record(PortDenied(self.now_ps, self.name, plane, denied))
         self._on_ports_changed()
 
     # The rest is for transports.
@@ -161,8 +164,9 @@ class Nic:
         else:
             self._ready.remove(sender)
 
-    def note(self, event: str, **details: object) -> None:
-        self.outputs.notes.append(Note(self.now_ps, event, {"nic": self.name, **details}))
+    def record(self, event: NicEvent) -> None:
+        """Adds an event to the run's log."""
+        self.outputs.events.append(event)
 
     def _on_ports_changed(self) -> None:
         self.usable_mask = sum(1 << p.plane for p in self.ports if p.carrier and not p.denied)

@@ -16,9 +16,12 @@ R = TypeVar("R")
 _Convert = Callable[[Any], Any]
 
 
-def optional() -> Any:
-    """Declares a field that defaults to None, and whose key is left out while it is None."""
-    return field(default=None, kw_only=True, metadata={"optional": True})
+def optional(along_with: str | None = None) -> Any:
+    """Declares a field that defaults to None, and whose key is left out while it is None.
+
+    With `along_with`, the key is left out while that other field is None.
+    """
+    return field(default=None, kw_only=True, metadata={"optional": along_with})
 
 
 def to_json(record: object, first: Json | None = None) -> Json:
@@ -28,8 +31,8 @@ def to_json(record: object, first: Json | None = None) -> Json:
     """
     _, optionals, nested = _layout(record.__class__)
     data = (first or {}) | vars(record)
-    for name in optionals:
-        if data[name] is None:
+    for name, decider in optionals:
+        if getattr(record, decider) is None:
             del data[name]
     for name, encode, _decode in nested:
         if data.get(name) is not None:
@@ -58,7 +61,7 @@ class _Layout(NamedTuple):
     """A record class's fields. `nested` has an encoder and a decoder for those that need them."""
 
     names: list[str]
-    optional: list[str]
+    optional: list[tuple[str, str]]
     nested: list[tuple[str, _Convert, _Convert]]
 
 
@@ -67,7 +70,7 @@ def _layout_of(cls: Any) -> _Layout:
     found = fields(cls)
     return _Layout(
         [each.name for each in found],
-        [each.name for each in found if each.metadata.get("optional")],
+        [(each.name, each.metadata["optional"] or each.name) for each in found if each.metadata],
         [(each.name, *pair) for each in found if (pair := _converters(each.type))],
     )
 

@@ -1,13 +1,13 @@
 """The event log, which passes a run's events to its listeners, and its file `events.jsonl`."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
 from typing import TextIO
 
 from octoctl.model.errors import InputError
-from octoplane.records.events import Event, event_from_json, named_event
+from octoplane.records.events import Event, event_from_json
 from octoplane.records.files import EVENTS
 
 Listener = Callable[[Event], None]
@@ -16,27 +16,20 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class EventLog:
-    """Collects events, which arrive a little out of order, and passes them on in sorted batches.
-
-    An event may also be given as its time, its name and its JSON fields.
-    """
+    """Collects events, which arrive a little out of order, and passes them on in sorted batches."""
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
-        self.pending: list[Event | tuple[int, str, Mapping[str, object]]] = []
+        self.pending: list[Event] = []
 
     def record(self, event: Event) -> None:
         self.pending.append(event)
-
-    def add(self, time_ps: int, event: str, **details: object) -> None:
-        self.pending.append((time_ps, event, details))
 
     def flush(self) -> None:
         pending, self.pending = self.pending, []
         if not self.listeners:
             return
-        events = (each if isinstance(each, Event) else named_event(*each) for each in pending)
-        for event in sorted(events, key=attrgetter("time_ps")):
+        for event in sorted(pending, key=attrgetter("time_ps")):
             for listener in self.listeners:
                 listener(event)
 

@@ -419,12 +419,8 @@ class UnknownEvent(Event):
 
 def event_from_json(data: Mapping[str, Any]) -> Event:
     """Raises KeyError, TypeError, ValueError or OverflowError if `data` is not an event."""
-    return named_event(round(float(data["t_us"]) * US), data["event"], data)
-
-
-def named_event(time_ps: int, name: str, details: Mapping[str, object]) -> Event:
-    """Returns the event of that name, with its fields taken from JSON values."""
+    time_ps, name = round(float(data["t_us"]) * US), data["event"]
     if name in _CLASSES:
-        return from_json(_CLASSES[name], details, time_ps=time_ps)
-    rest = {key: value for key, value in details.items() if key not in ("t_us", "event")}
+        return from_json(_CLASSES[name], data, time_ps=time_ps)
+    rest = {key: value for key, value in data.items() if key not in ("t_us", "event")}
     return UnknownEvent(time_ps, name, rest)

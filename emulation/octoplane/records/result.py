@@ -9,7 +9,7 @@ rounded. A field has a default if an earlier release did not write it.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Final
+from typing import Any, Final, TypedDict
 
 from octoplane.records.codec import Json, from_json, optional, to_json
 
@@ -226,7 +226,7 @@ class RoutesResult:
     dead_links: int
     pairs_cut_off: int | None = optional()
     all_to_all_load: float | None = optional()
-    virtual_channels: int | None = optional()
+    virtual_channels: int | None = optional("pairs_cut_off")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -240,12 +240,28 @@ class JobChange:
     cause: str | None
 
 
+class Sections(TypedDict, total=False):
+    """The parts of a result that workloads and reporters supply."""
+
+    collectives: Sequence[CollectiveResult]
+    training: Sequence[TrainingResult]
+    moe: Sequence[MoeResult]
+    slice_jobs: Sequence[SliceJobResult]
+    diagnosis: Sequence[DiagnosisResult]
+    roce: RoceResult
+    rail: RailResult
+    graph: GraphResult
+    optical: OpticalResult
+    routes: Sequence[RoutesResult]
+    pod: Sequence[JobChange]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The result of a run. It has the optional sections that its workloads and services report.
 
-    `key_order` lists JSON keys in the order to write them, since the sections follow the order
-    of the scenario. Keys that it lacks come last. `other` holds keys that have no field here:
+    `key_order` lists the JSON keys that come last, in their order, since the sections follow the
+    order of the scenario. `other` holds keys that have no field here:
     a live lab's totals, or those of a later release.
     """
 
@@ -284,7 +300,8 @@ class Result:
         data = to_json(self)
         del data["key_order"]
         data |= data.pop("other")
-        return {key: data[key] for key in self.key_order if key in data} | data
+        last = {key: data.pop(key) for key in self.key_order if key in data}
+        return data | last
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Result":

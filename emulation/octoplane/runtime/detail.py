@@ -1,8 +1,9 @@
 """What the views need beyond the NICs' totals: wires' loads, switches' counters, QPs' EVs."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from octoctl.model.errors import InputError
 from octoctl.model.fabric import Fabric
@@ -10,35 +11,38 @@ from octoctl.model.layout import layout, plane_layouts
 from octoctl.model.outage import ScheduledOutage
 from octoctl.model.paths import ev_path, ev_plane
 from octoplane.dataplane.engine.core import Engine
-from octoplane.records.events import MAX_SAMPLED_QPS
+from octoplane.records.events import (
+    MAX_SAMPLED_QPS,
+    Node,
+    Panel,
+    PortCounts,
+    QpEvs,
+    Sample,
+    Topology,
+)
 from octoplane.runtime.runtime import Channel, Runtime
 
 T = TypeVar("T", bound=Hashable)
 
 # Samples give what has changed. Now and then they give all, since a log may lose its start.
 _REPEAT_EVERY = 100
-_PORT_COUNTERS = ("rx", "tx", "queued", "marked", "trimmed")
 
 
-def topology(fabric: Fabric) -> dict[str, Any]:
-    """The fields of the `topology` event that draw the fabric."""
-    pictures: dict[Any, Any] = plane_layouts(fabric) or {None: layout(fabric)}
-    return {
-        "nodes": [
-            {"name": name, "role": data["role"]} for name, data in fabric.graph.nodes.items()
-        ],
-        "wires": [
-            [wire.src.node, wire.src.port, wire.dst.node, wire.dst.port, wire.rate_bps / 1e9]
+def with_drawing(topology: Topology, fabric: Fabric) -> Topology:
+    """Returns the event with the fields that draw the fabric."""
+    pictures = plane_layouts(fabric).items() or [(None, layout(fabric))]
+    return replace(
+        topology,
+        nodes=[Node(name, data["role"]) for name, data in fabric.graph.nodes.items()],
+        wires=[
+            (wire.src.node, wire.src.port, wire.dst.node, wire.dst.port, wire.rate_bps / 1e9)
             for wire in fabric.wires
         ],
-        "panels": [
-            {
-                "plane": plane,
-                "at": {node: [round(x, 4), round(y, 4)] for node, (x, y) in placed.items()},
-            }
-            for plane, placed in pictures.items()
+        panels=[
+            Panel(plane, {node: [round(x, 4), round(y, 4)] for node, (x, y) in placed.items()})
+            for plane, placed in pictures
         ],
-    }
+    )
 
 
 class _Rota(Generic[T]):
@@ -72,7 +76,7 @@ class Detail:
         self._wire_bytes = [0] * len(fabric.wires)
         # Switches whose counters may have moved since they were read.
         self._stale: set[str] = set()
-        self._last: dict[str, dict[str, list[int]]] = {}
+        self._last: dict[str, PortCounts] = {}
         self._rebooting: list[ScheduledOutage] = [
             scheduled for scheduled in runtime.outages if scheduled.number is not None
         ]
@@ -80,18 +84,19 @@ class Detail:
         self._readings = 0
         runtime.outage_watchers.append(self._on_outage)
 
-    def read(self, budget_ps: int) -> dict[str, Any]:
-        """Fields for a `sample` event."""
+    def add_to(self, sample: Sample, budget_ps: int) -> Sample:
+        """Returns the sample with the wires, and the switches and QPs that have changed."""
         self._readings += 1
         if self._readings % _REPEAT_EVERY == 0:
             self._stale.update(self._last)
             self._last.clear()
             self._evs = {each: None for each, states in self._evs.items() if states is None}
-        return {
-            "wire_bytes": self._read_wires(),
-            "switches": self._read_switches(budget_ps),
-            "evs": self._read_evs(budget_ps),
-        }
+        return replace(
+            sample,
+            wire_bytes=self._read_wires(),
+            switches=self._read_switches(budget_ps),
+            evs=self._read_evs(budget_ps),
+        )
 
     def _on_outage(self, scheduled: ScheduledOutage) -> None:
         if scheduled.outage.wipes is not None:
@@ -107,13 +112,14 @@ class Detail:
         self._wire_bytes = totals
         return totals
 
-    def _read_switches(self, budget_ps: int) -> dict[str, dict[str, list[int]]]:
+    def _read_switches(self, budget_ps: int) -> dict[str, PortCounts]:
         runtime = self._runtime
         found = {}
 
         def read(switch: str) -> None:
-            counters = runtime.backend.switch_counters(switch)
-            found[switch] = {name: list(getattr(counters, name)) for name in _PORT_COUNTERS}
+            now = runtime.backend.switch_counters(switch)
+            columns = now.rx, now.tx, now.queued, now.marked, now.trimmed
+            found[switch] = PortCounts(*map(list, columns))
             # It is read until it stands still, since frames may yet be on their way to it.
             if found[switch] == self._last.get(switch):
                 self._stale.remove(switch)
@@ -123,7 +129,7 @@ class Detail:
         for scheduled in self._rebooting:
             if (switch := scheduled.outage.wipes) is not None:
                 zeros = [0] * len(runtime.fabric.ports(switch))
-                found[switch] = dict.fromkeys(_PORT_COUNTERS, zeros)
+                found[switch] = PortCounts(zeros, zeros, zeros, zeros, zeros)
         ready = self._stale - set(found)
         wanting = [switch for switch in runtime.fabric.switches if switch in ready]
         self._switch_rota.serve(wanting, read, budget_ps)
@@ -131,7 +137,7 @@ class Detail:
         self._last |= changed
         return changed
 
-    def _read_evs(self, budget_ps: int) -> list[dict[str, Any]]:
+    def _read_evs(self, budget_ps: int) -> list[QpEvs]:
         runtime, names = self._runtime, self._runtime.fabric.nics
         self._evs = {each: self._evs.get(each, {}) for each in runtime.channels[-MAX_SAMPLED_QPS:]}
         found = []
@@ -144,16 +150,8 @@ class Detail:
                 return
             if states != self._evs[channel]:
                 self._evs[channel] = states
-                found.append(
-                    {
-                        "src": names[channel.src],
-                        "dst": names[channel.dst],
-                        "qp": channel.src_qp,
-                        "states": [
-                            [ev_plane(ev), ev_path(ev), state.value] for ev, state in states.items()
-                        ],
-                    }
-                )
+                evs = [(ev_plane(ev), ev_path(ev), state.value) for ev, state in states.items()]
+                found.append(QpEvs(names[channel.src], names[channel.dst], channel.src_qp, evs))
 
         wanting = [channel for channel, states in self._evs.items() if states is not None]
         self._qp_rota.serve(wanting, read, budget_ps)

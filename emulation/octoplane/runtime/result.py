@@ -1,21 +1,18 @@
-"""Builds `result.json`. docs/results.md describes it."""
+"""Totals up a run that has ended. docs/results.md describes the result."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from octoctl.model.units import microseconds
 from octoplane.backends.base import HostReport
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import COUNTER_NAMES, NicCounters
-from octoplane.records.codec import to_json
-from octoplane.records.result import FORMAT_VERSION
+from octoplane.records.result import Counters, FabricSize, Result, Sections
 from octoplane.runtime.fidelity import judge
-from octoplane.runtime.outcomes.rows import fault_rows
+from octoplane.runtime.outcomes.results import fault_result
 from octoplane.runtime.runtime import Runtime
-from octoplane.workloads.base import FlowSource
-
-Result = dict[str, Any]
+from octoplane.workloads.base import FlowSource, Report
 
 
 def build_result(
@@ -30,37 +27,48 @@ def build_result(
     drops = backend.switch_drops()
     host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
     round_trip_ps = fabric.longest_round_trip_ps(backend.lab_config.transport.frame_bytes)
-    result: Result = {
-        "version": FORMAT_VERSION,
-        "ok": all(flow.verified for flow in flows),
-        "backend": backend.name,
-        "slowdown": backend.slowdown,
-        "seed": backend.lab_config.seed,
-        "transport": backend.lab_config.transport.name,
-        "fabric": {
-            "kind": fabric.kind,
-            "planes": fabric.planes,
-            "switches": len(fabric.switches),
-            "nics": len(fabric.nics),
-        },
-        "finish_us": microseconds(max(finishes)) if finishes else None,
-        "flows": [to_json(flow.result()) for flow in flows],
-        "counters": {
+    sections = _workload_sections(workloads)
+    warnings = [warning for workload in workloads for warning in workload.warnings()]
+    for reporter in runtime.reporters:
+        sections |= reporter.report(flows)
+        warnings += reporter.warnings(flows)
+    verdicts = runtime.tracker.judge()
+    return Result(
+        ok=all(flow.verified for flow in flows),
+        backend=backend.name,
+        slowdown=backend.slowdown,
+        seed=backend.lab_config.seed,
+        transport=backend.lab_config.transport.name,
+        fabric=FabricSize(
+            kind=fabric.kind,
+            planes=fabric.planes,
+            switches=len(fabric.switches),
+            nics=len(fabric.nics),
+        ),
+        finish_us=microseconds(max(finishes)) if finishes else None,
+        flows=[flow.result() for flow in flows],
+        counters=Counters(
             **{name: getattr(totals, name) for name in COUNTER_NAMES},
-            "queue_drops": drops.get("queue_full", 0),
-            "fault_drops": sum(wire.killed for wire in backend.cables(Engine.wire_totals)),
-            "host_drops": host.drops,
-        },
-        "switch_drops": drops,
-        "plane_bytes": totals.plane_bytes,
-        "faults": fault_rows(runtime),
-        "fidelity": judge(host, backend.slowdown, round_trip_ps),
-        "warnings": [warning for workload in workloads for warning in workload.warnings()],
-    }
+            queue_drops=drops.get("queue_full", 0),
+            fault_drops=sum(wire.killed for wire in backend.cables(Engine.wire_totals)),
+            host_drops=host.drops,
+        ),
+        switch_drops=drops,
+        plane_bytes=totals.plane_bytes,
+        faults=[
+            fault_result(verdicts, each) for each in runtime.outages if not each.outage.planned
+        ],
+        fidelity=judge(host, backend.slowdown, round_trip_ps),
+        warnings=warnings,
+        **sections,
+        key_order=[*sections, "scenario", "wall_s"],
+    )
+
+
+def _workload_sections(workloads: Sequence[FlowSource]) -> Sections:
+    """Joins the rows that workloads of the same kind report."""
+    joined: Report = {}
     for workload in workloads:
         for key, rows in workload.report().items():
-            result.setdefault(key, []).extend(map(to_json, rows))
-    for reporter in runtime.reporters:
-        result |= reporter.report(flows)
-        result["warnings"] += reporter.warnings(flows)
-    return result
+            joined.setdefault(key, []).extend(rows)
+    return cast(Sections, joined)

@@ -22,9 +22,10 @@ from octoplane.nic.events import Completed
 from octoplane.nic.memory import Region
 from octoplane.nic.queue_pair import Connection
 from octoplane.records.event_log import EventLog
-from octoplane.runtime.controller_json import event_json
+from octoplane.records.events import Connect, Dark, Fault, Repair, Rewire
+from octoplane.runtime.controller_records import event_record
 from octoplane.runtime.outcomes.tracker import FaultTracker
-from octoplane.runtime.reporters.base import Reporter
+from octoplane.runtime.reporter import Reporter
 from octoplane.wire.codes import PSN_MASK
 
 OnCompleted = Callable[[Completed], None]
@@ -78,8 +79,7 @@ class Runtime:
         controller.start(self)
 
     def emit(self, event: Event) -> None:
-        name, details = event_json(event)
-        self.log.add(event.time_ps, name, **details)
+        self.log.record(event_record(event))
 
     def write_entries(self, switch: str, entries: Sequence[TableEntry], kind: str) -> None:
         self.backend.write_entries(switch, entries, kind)
@@ -128,9 +128,9 @@ class Runtime:
                 on_written(completed)
             elif on_immediate := self._on_immediate.get((completed.nic, completed.qp)):
                 on_immediate(completed)
-        if outputs.notes:
-            self.log.pending += outputs.notes
-            outputs.notes.clear()
+        if outputs.events:
+            self.log.pending += outputs.events
+            outputs.events.clear()
 
     def register(self, nic: int, make: Callable[[], Region]) -> int:
         """`make` runs where the NIC is, so it must pickle. Returns the region's key."""
@@ -170,13 +170,8 @@ class Runtime:
             self.nics[end.src].create_qp(connection)
         self.channels.append(channel)
         names = self.fabric.nics
-        self.log.add(
-            self.now_ps,
-            "connect",
-            src=names[src],
-            dst=names[dst],
-            src_qp=channel.src_qp,
-            dst_qp=channel.dst_qp,
+        self.log.record(
+            Connect(self.now_ps, names[src], names[dst], channel.src_qp, channel.dst_qp)
         )
         self.denylist.on_connect(channel)
         for watcher in self.connect_watchers:
@@ -233,7 +228,7 @@ class Runtime:
             self._timeline.end(scheduled.number)
             if not scheduled.outage.planned:
                 self.tracker.on_repair(scheduled.number)
-            self.log.add(scheduled.ended_ps, "repair", outage=scheduled.number)
+            self.log.record(Repair(scheduled.ended_ps, scheduled.number))
             for watcher in self.outage_watchers:
                 watcher(scheduled)
 
@@ -243,7 +238,7 @@ class Runtime:
         self._surveys.clear()
         self.on_paths_changed()
         links = {index: self.fabric.wires[index].name for index in ends}
-        self.log.add(self.now_ps, "rewire", wires=list(links), links=list(links.values()))
+        self.log.record(Rewire(self.now_ps, list(links), list(links.values())))
 
     def on_paths_changed(self) -> None:
         """Call it when EVs have come to name other wires, as when routes are loaded."""
@@ -263,14 +258,9 @@ class Runtime:
         scheduled.number = self._timeline.begin(outage)
         if not outage.planned:
             self.tracker.on_fault(scheduled.number, outage)
-        self.log.add(
-            outage.at_ps,
-            "dark" if outage.planned else "fault",
-            outage=scheduled.number,
-            kind=outage.kind,
-            target=outage.target,
-            loss=outage.loss,
-            wires=[wire.index for wire in outage.wires],
+        began, wires = Dark if outage.planned else Fault, [wire.index for wire in outage.wires]
+        self.log.record(
+            began(outage.at_ps, scheduled.number, outage.kind, outage.target, outage.loss, wires)
         )
         for watcher in self.outage_watchers:
             watcher(scheduled)

@@ -7,7 +7,8 @@ from octoctl.model.units import MS, NEVER, NS, microseconds
 from octoctl.routing.usid import nic_address
 from octoplane.dataplane.engine.core import Engine
 from octoplane.nic.counters import NicCounters, from_numbers
-from octoplane.runtime.detail import Detail, topology
+from octoplane.records.events import Lost, Sample, Topology
+from octoplane.runtime.detail import Detail, with_drawing
 from octoplane.runtime.runtime import Runtime
 
 # The interval grows with the run, so that a long run has few more samples than a short one.
@@ -59,17 +60,16 @@ class Sampler:
         self._ticks = 0
         self._plane_bytes: list[int] = []
         self._idle_samples = 0
-        runtime.log.add(
+        topology = Topology(
             runtime.now_ps,
-            "topology",
             kind=fabric.kind,
             transport=transport.name,
             nics=len(fabric.nics),
             switches=len(fabric.switches),
             planes=fabric.planes,
             interval_us=microseconds(self._interval_ps * (self._detail_every if detailed else 1)),
-            **(topology(fabric) if detailed else {}),
         )
+        runtime.log.record(with_drawing(topology, fabric) if detailed else topology)
         runtime.at(self._interval_ps, self._tick, observes=True)
 
     def sample(self) -> None:
@@ -84,11 +84,14 @@ class Sampler:
             self._idle_samples + 1 if totals.plane_bytes == self._plane_bytes else 0
         )
         self._plane_bytes = totals.plane_bytes
-        details = {} if detail is None else detail.read(budget_ps)
+        sample = Sample(
+            now_ps, totals.plane_bytes, totals.retransmits, totals.trimmed, totals.ecn_marked
+        )
+        if detail is not None:
+            sample = detail.add_to(sample, budget_ps)
         for loss in runtime.backend.cables(Engine.take_losses):
-            runtime.log.add(
+            lost = Lost(
                 loss.time_ps,
-                "lost",
                 link=runtime.fabric.wires[loss.wire].name,
                 outage=loss.outage,
                 src=f"nic{loss.src_address - _FIRST_ADDRESS}",
@@ -96,16 +99,9 @@ class Sampler:
                 dst_qp=loss.dst_qp,
                 psn=loss.psn,
             )
+            runtime.log.record(lost)
         runtime.take_outputs()
-        runtime.log.add(
-            now_ps,
-            "sample",
-            plane_bytes=totals.plane_bytes,
-            retransmits=totals.retransmits,
-            trimmed=totals.trimmed,
-            ecn_marked=totals.ecn_marked,
-            **details,
-        )
+        runtime.log.record(sample)
         runtime.log.flush()
 
     def _tick(self) -> None:

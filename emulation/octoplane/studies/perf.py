@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 
@@ -119,7 +119,7 @@ class Bench:
     def _repeats(self, size: int, budget_bytes: int, most: int) -> int:
         return self.iterations or min(most, max(5, budget_bytes // size))
 
-    def _pair(self) -> tuple[tuple[int, int], dict[str, Any]]:
+    def _pair(self) -> tuple[tuple[int, int], dict[str, object]]:
         plan = self._plan()
         fabric = plan.lab_config.fabric
         ends = self._collective_spec("all_to_all", 0).members(fabric)
@@ -128,7 +128,7 @@ class Bench:
         src, dst = ends[0], ends[-1]
         return (src, dst), {**self._facts(plan), "Path": f"nic{src} to nic{dst}"}
 
-    def _facts(self, plan: Plan) -> dict[str, Any]:
+    def _facts(self, plan: Plan) -> dict[str, str]:
         fabric = plan.lab_config.fabric
         rates_bps = [wire.rate_bps for wire in fabric.ports(fabric.nics[0])]
         return {

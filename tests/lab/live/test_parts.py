@@ -101,7 +101,7 @@ def test_falling_behind_is_logged_once(backend):
             watch.check()
         runtime.log.flush()
     (told,) = [event for event in events if isinstance(event, FidelityChanged)]
-    assert told.ok is watch.latest["ok"] is False
+    assert told.ok is watch.latest.ok is False
     assert told.suggested_slowdown >= 4 * SLOWDOWN[backend]
 
 

@@ -109,8 +109,8 @@ class Pair:
     def immediates(self):
         return [done.immediate for done in self.outputs.completions if done.request is None]
 
-    def notes(self, event):
-        return [note for note in self.outputs.notes if note.event == event]
+    def events(self, name):
+        return [event for event in self.outputs.events if event.name == name]
 
     def packets(self, *opcodes):
         """What was sent, as Scapy reads it."""

@@ -67,10 +67,10 @@ def test_7_4_5_sacks_cause_at_most_one_resend_of_a_packet(seed):
     pair = Pair(lambda frame: [] if is_data(frame) and rng.random() < 0.2 else perfect(frame))
     pair.post(bytes(256 * 1000), pair.target(256 * 1000)[1])
     assert pair.run(50_000 * US).errors == [None]
-    resends = [note.details for note in pair.notes("retransmit")]
-    fast = Counter(resend["psn"] for resend in resends if resend["cause"] != "timeout")
+    resends = pair.events("retransmit")
+    fast = Counter(resend.psn for resend in resends if resend.cause != "timeout")
     assert max(fast.values()) == 1
-    assert any(resend["psn"] in fast for resend in resends if resend["cause"] == "timeout")
+    assert any(resend.psn in fast for resend in resends if resend.cause == "timeout")
 
 
 def test_7_5_2_a_sack_follows_when_all_before_each_ack_request_has_arrived():
@@ -89,7 +89,7 @@ def test_6_3_5_an_unsupported_opcode_draws_a_nak_after_the_writes_before_it(opco
     deliver(pair, 1, request(codes.WRITE_ONLY, 0))
     (nak,) = pair.run().packets(codes.ACK)
     assert (nak.psn, nak[AETH].syndrome, nak[AETH].msn) == (1, codes.SYNDROME_INVALID_REQUEST, 1)
-    assert len(pair.notes("qp_error")) == 1
+    assert len(pair.events("qp_error")) == 1
 
 
 @pytest.mark.parametrize("psn", [0, 150, 5000], ids=["settled", "in flight", "never sent"])
@@ -143,7 +143,7 @@ def test_an_ev_that_keeps_failing_is_held_down_for_longer_each_time():
     bad = ev_value(1, 1)
     pair = Pair(dropping(lambda packet: packet.ev == bad and is_data(packet.frame)))
     pair.post(bytes(256 * 12_000), pair.target(256 * 12_000)[1])
-    times = [note.time_ps for note in pair.run().notes("ev") if note.details["ev"] == bad]
+    times = [event.time_ps for event in pair.run().events("ev") if event.ev == bad]
     outs_us = [(back - gone) // US for gone, back in zip(times[::2], times[1::2], strict=False)]
     assert pair.errors == [None]
     # The first is the round trips of three probes. Later ones end with an answer.
@@ -159,4 +159,4 @@ def test_an_idle_nic_sends_little_about_a_standing_fault():
     busy = len(pair.run(1000 * US).sent)
     pair.run(10_000_000 * US)
     assert len(pair.sent) - busy < 1000
-    assert [note.details["planes_down"] for note in pair.notes("port_status")] == [[2]]
+    assert [event.planes_down for event in pair.events("port_status")] == [[2]]

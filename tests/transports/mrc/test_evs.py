@@ -26,7 +26,7 @@ def states(pair):
 
 
 def changes(pair):
-    return [(note.details["ev"], note.details["state"]) for note in pair.notes("ev")]
+    return [(event.ev, event.state) for event in pair.events("ev")]
 
 
 def test_packets_are_spread_equally_over_planes_and_evs():
@@ -102,7 +102,7 @@ def test_port_status_expires_if_the_news_of_repair_is_lost():
     pair.run(10 * US)
     pair.channel = lambda frame: []
     pair.run(400 * US)
-    assert [note.details["planes_down"] for note in pair.notes("port_status")] == [[0], []]
+    assert [event.planes_down for event in pair.events("port_status")] == [[0], []]
 
 
 def test_a_denied_ev_carries_nothing_until_it_is_allowed():

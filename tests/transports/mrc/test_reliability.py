@@ -52,9 +52,9 @@ def test_a_late_packet_does_not_hold_up_the_placement_of_others():
 def test_only_the_lost_packet_is_sent_again_and_before_the_timeout(psn):
     pair = Pair(dropping(first_copy_of(psn)))
     written(pair)
-    (note,) = pair.notes("retransmit")
-    assert (note.details["psn"], note.details["cause"]) == (psn, "SACK")
-    assert note.details["ev"] != note.details["lost_ev"]
+    (event,) = pair.events("retransmit")
+    assert (event.psn, event.cause) == (psn, "SACK")
+    assert event.ev != event.lost_ev
     assert pair.nics[0].counters.timeouts == 0
 
 
@@ -67,8 +67,8 @@ def test_a_trim_draws_a_nack_with_the_original_length_and_retires_no_ev():
     written(pair)
     (nack,) = pair.packets(codes.NACK)
     assert (nack[NETH].reason, nack[NETH].nack_psn, nack[UDP].len) == (2, 7, 8 + 36 + 256 + 4)
-    assert [note.details["cause"] for note in pair.notes("retransmit")] == ["TRIMMED_LASTHOP"]
-    assert pair.notes("ev") == []
+    assert [event.cause for event in pair.events("retransmit")] == ["TRIMMED_LASTHOP"]
+    assert pair.events("ev") == []
 
 
 def test_a_sack_alone_never_completes_a_write():
@@ -93,7 +93,7 @@ def test_timeouts_are_linear_then_double_then_fail_the_qp():
     pair.post(b"a", 1)
     pair.post(b"b", 1)
     pair.run()
-    times = [0, *(note.time_ps for note in pair.notes("timeout") + pair.notes("qp_error"))]
+    times = [0, *(event.time_ps for event in pair.events("timeout") + pair.events("qp_error"))]
     assert [round((b - a) / 65_536_000, 2) for a, b in pairwise(times)] == [1, 1, 1, 2, 4]
     pair.post(b"c", 1)
     assert pair.errors[0].startswith("retry limit exceeded")

@@ -127,7 +127,7 @@ class Agent:
             self._sent += len(outputs.frames)
             self._tap.send(outputs.frames)
             outputs.frames.clear()
-        if outputs.completions or outputs.notes:
-            send_news(self._connection, (outputs.completions, outputs.notes))
+        if outputs.completions or outputs.events:
+            send_news(self._connection, (outputs.completions, outputs.events))
             outputs.completions.clear()
-            outputs.notes.clear()
+            outputs.events.clear()

@@ -24,7 +24,8 @@ from octoplane.dataplane.engine.core import Engine
 from octoplane.dataplane.engine.library import library
 from octoplane.dataplane.switch.device import pipeline_for
 from octoplane.nic.control import NicControl
-from octoplane.nic.events import Completed, Note
+from octoplane.nic.events import Completed
+from octoplane.records.events import NicEvent
 
 if TYPE_CHECKING:
     from octoplane.backends.mininet.supervisor import Supervisor
@@ -179,9 +180,9 @@ class MininetBackend(Backend):
         # By name, which spares this process the import of Mininet and gRPC.
         return self.supervisor.call(methodcaller(method, *args))
 
-    def _on_news(self, news: tuple[list[Completed], list[Note]]) -> None:
+    def _on_news(self, news: tuple[list[Completed], list[NicEvent]]) -> None:
         self.outputs.completions += news[0]
-        self.outputs.notes += news[1]
+        self.outputs.events += news[1]
 
     def _count_host_drops(self) -> int:
         """Frames handed to the kernel that never came out of it, once all is quiet.

@@ -11,7 +11,8 @@ from octoctl.model.link_names import wires_named
 from octoctl.model.outage import ScheduledOutage
 from octoctl.model.units import microseconds
 from octoplane.lab.live.client import Message
-from octoplane.runtime.outcomes.rows import combined_row
+from octoplane.records.codec import to_json
+from octoplane.runtime.outcomes.results import outcome_so_far
 from octoplane.runtime.runtime import Runtime
 from octoplane.scenario.document import Document, Location
 from octoplane.scenario.faults import FaultSpec
@@ -69,7 +70,10 @@ class Faults:
     def describe_standing(self) -> list[Message]:
         """Each fault that stands, with what has become of it so far."""
         judge = self._runtime.tracker.judge()
-        return [each.describe() | combined_row(judge, each.outages) for each in self.standing()]
+        return [
+            each.describe() | to_json(outcome_so_far(judge, each.outages))
+            for each in self.standing()
+        ]
 
     def inject(self, entry: object) -> Fault:
         runtime = self._runtime

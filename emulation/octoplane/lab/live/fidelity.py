@@ -1,9 +1,10 @@
 """Judges a lab's fidelity while it is up, and logs each change of the verdict."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from octoplane.backends.mininet.client import MininetBackend
-from octoplane.lab.live.client import Message
+from octoplane.records.events import FidelityChanged
+from octoplane.records.result import Fidelity
 from octoplane.runtime.fidelity import judge
 from octoplane.runtime.runtime import Runtime
 
@@ -19,7 +20,7 @@ class FidelityWatch:
         frame_bytes = runtime.backend.lab_config.transport.frame_bytes
         self._round_trip_ps = runtime.fabric.longest_round_trip_ps(frame_bytes)
         self._judged_ps = 0
-        self.latest: Message = {"ok": True}
+        self.latest = Fidelity(ok=True)
 
     def check(self) -> None:
         runtime, backend = self._runtime, self._runtime.backend
@@ -30,5 +31,5 @@ class FidelityWatch:
         host = replace(host, worst_late_ps=max(host.worst_late_ps, runtime.worst_late_ps))
         before, self.latest = self.latest, judge(host, backend.slowdown, self._round_trip_ps)
         self._judged_ps = runtime.now_ps
-        if self.latest["suggested_slowdown"] != before.get("suggested_slowdown"):
-            runtime.log.add(runtime.now_ps, "fidelity", **self.latest)
+        if self.latest.suggested_slowdown != before.suggested_slowdown:
+            runtime.log.record(FidelityChanged(runtime.now_ps, *astuple(self.latest)))

@@ -21,7 +21,8 @@ from octoplane.lab.live.taps import Taps
 from octoplane.lab.live.trace import ONLY_MRC, nic_name, trace_fabric
 from octoplane.lab.live.traffic import Traffic
 from octoplane.nic.counters import COUNTER_NAMES
-from octoplane.runtime.controller_json import report_json
+from octoplane.records.codec import to_json
+from octoplane.runtime.controller_records import diagnosis_results
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import nic_totals
 from octoplane.scenario.document import Document
@@ -86,19 +87,17 @@ class Lab:
     def status(self) -> Message:
         runtime = self._runtime
         now_ps, counters = runtime.now_ps, nic_totals(runtime)
-        reports: Message = {}
-        for controller in runtime.controllers:
-            if isinstance(controller, Clustermapper):
-                reports = report_json(controller.report())
+        mappers = (each for each in runtime.controllers if isinstance(each, Clustermapper))
+        diagnoses = [found for mapper in mappers for found in diagnosis_results(mapper.report())]
         return {
             **self.about,
             **self.totals(),
             "t_us": microseconds(now_ps),
-            "fidelity": self.fidelity.latest,
+            "fidelity": to_json(self.fidelity.latest),
             "plane_bytes": counters.plane_bytes,
             "counters": {name: getattr(counters, name) for name in COUNTER_NAMES},
             "faults": self.faults.describe_standing(),
-            "diagnosis": reports.get("diagnosis", []),
+            "diagnosis": list(map(to_json, diagnoses)),
             "links": describe_links(runtime, self._journal.switches),
             "events": list(self._journal.news),
         }

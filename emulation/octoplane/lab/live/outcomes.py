@@ -1,9 +1,10 @@
 """Logs what becomes of each outage while a lab is up, for the page and `top` to show."""
 
-from typing import Any
+from typing import NamedTuple
 
 from octoctl.model.outage import ScheduledOutage
-from octoplane.runtime.outcomes.rows import combined_row
+from octoplane.records.events import OutcomeChanged
+from octoplane.runtime.outcomes.results import OutcomeSoFar, outcome_so_far
 from octoplane.runtime.runtime import Runtime
 
 _ROUND_TRIPS_PER_LOOK = 2
@@ -36,34 +37,36 @@ class OutcomeWatch:
         runtime = self._runtime
         judge = runtime.tracker.judge()
         for each in self._watched:
-            if (news := each.update(combined_row(judge, [each.scheduled]))) is not None:
-                outage = each.scheduled
-                named = {"outage": outage.number, "target": outage.outage.target}
-                runtime.log.add(runtime.now_ps, "outcome", **named, **news)
+            if (news := each.update(outcome_so_far(judge, [each.scheduled]))) is not None:
+                number, target = each.scheduled.number, each.scheduled.outage.target
+                assert number is not None
+                runtime.log.record(OutcomeChanged(runtime.now_ps, number, target, *news))
         self._watched = [each for each in self._watched if not each.is_final]
         if self._watched:
             self._look_later()
+
+
+class _News(NamedTuple):
+    outcome: str
+    bypassed_after_us: float | None
+    stalled_for_us: float | None
 
 
 class _Watched:
     def __init__(self, scheduled: ScheduledOutage) -> None:
         self.scheduled = scheduled
         self.is_final = False
-        self._seen: dict[str, Any] = {}
-        self._told: dict[str, Any] = {}
+        self._seen: _News | None = None
+        self._told: _News | None = None
 
-    def update(self, row: dict[str, Any]) -> dict[str, Any] | None:
-        """Returns the fields of an event, if there is news."""
-        outcome = row["outcome"]
-        found = {
-            "outcome": outcome,
-            "bypassed_after_us": row["bypassed_after_us"] if outcome == "bypassed" else None,
-            "stalled_for_us": row["stalled_for_us"],
-        }
+    def update(self, so_far: OutcomeSoFar) -> _News | None:
+        outcome = so_far.outcome
+        bypassed_after_us = so_far.bypassed_after_us if outcome == "bypassed" else None
+        found = _News(outcome, bypassed_after_us, so_far.stalled_for_us)
         steady, self._seen = found == self._seen, found
         self.is_final = steady and self.scheduled.ended_ps is not None
         if outcome == "stalled" and not steady:
-            found = {**found, "stalled_for_us": None}
+            found = found._replace(stalled_for_us=None)
         elif outcome == "unused" or not steady:
             return None
         if found == self._told:

@@ -30,7 +30,7 @@ from octoplane.records.events import (
     event_from_json,
 )
 from octoplane.records.status import EvReport, LinkStatus, Status
-from octoplane.views.report.headlines import outcome_text
+from octoplane.views.outcome import outcome_text
 from octoplane.views.web.timeline import job_text
 
 _REFRESH_S = 0.5

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from octoctl.model.errors import LabError
@@ -21,7 +21,6 @@ from octoplane.lab.live.server import Mailbox, listening
 from octoplane.lab.run import RunOptions, conclude, open_runtime, save_result
 from octoplane.records.codec import Json
 from octoplane.records.files import OLDER_EVENTS
-from octoplane.records.result import Result
 from octoplane.records.writing import write_whole
 from octoplane.runtime.runtime import Runtime
 from octoplane.runtime.sampler import Sampler
@@ -81,11 +80,18 @@ def keep_up(
                     _save_replay(lab, plan, out)
                     raise
             _save_replay(lab, plan, out)
-            ended = {"t_us": microseconds(runtime.now_ps), "scenario": plan.name}
+            ended_us = microseconds(runtime.now_ps)
             result = conclude(runtime, sampler, [lab.traffic])
-        result |= {**lab.totals(), **ended, "wall_s": round(time.monotonic() - started_s, 3)}
-        save_result(Result.from_json(result), out)
-    return {**result, "directory": str(out)}
+        totals: Message = {**lab.totals(), "t_us": ended_us}
+        result = replace(
+            result,
+            ok=totals.pop("ok"),
+            scenario=plan.name,
+            wall_s=round(time.monotonic() - started_s, 3),
+            other=totals,
+        )
+        save_result(result, out)
+    return result.to_json() | {"directory": str(out)}
 
 
 def _save_replay(lab: Lab, plan: Plan, out: Path) -> None:

@@ -8,7 +8,7 @@ from octoplane.records.events import Cleared, Diagnosis, Fault
 from octoplane.records.result import DiagnosisResult
 from octoplane.records.status import EvReport, QpStatus, StandingFault, Status, Totals
 from octoplane.scenario.quantities import format_bytes
-from octoplane.views.report.headlines import outcome_text
+from octoplane.views.outcome import outcome_text
 
 # Told apart by shape, so that colour only adds to it.
 EV_MARKS = {"GOOD": "●", "SKIP": "~", "ASSUMED_BAD": "✕", "DENIED": "#"}

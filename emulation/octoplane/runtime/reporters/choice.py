@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from octoctl.fabrics.graph.builder import GraphFabric
-from octoplane.runtime.controller_json import ControllerReports
-from octoplane.runtime.reporters.base import Reporter
+from octoplane.runtime.reporter import Reporter
+from octoplane.runtime.reporters.controller_reports import ControllerReports
 from octoplane.runtime.reporters.host_names import HostNames
 from octoplane.runtime.reporters.rail_traffic import RailTraffic
 from octoplane.runtime.reporters.rate_caps import RateCaps

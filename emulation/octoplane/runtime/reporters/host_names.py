@@ -1,10 +1,10 @@
 """The result's `graph` key, for a fabric that was read from a topology file."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from octoctl.fabrics.graph.builder import GraphFabric
-from octoplane.runtime.reporters.base import Reporter
+from octoplane.records.result import GraphResult, Sections
+from octoplane.runtime.reporter import Reporter
 from octoplane.workloads.base import Flow
 
 
@@ -14,9 +14,9 @@ class HostNames(Reporter):
     def __init__(self, fabric: GraphFabric) -> None:
         self._fabric = fabric
 
-    def report(self, flows: Sequence[Flow]) -> dict[str, Any]:
+    def report(self, flows: Sequence[Flow]) -> Sections:
         hosts = {nic: host for host, nic in self._fabric.nic_of.items()}
-        return {"graph": {"hosts": hosts, "left_out": self._fabric.left_out}}
+        return Sections(graph=GraphResult(hosts=hosts, left_out=self._fabric.left_out))
 
     def warnings(self, flows: Sequence[Flow]) -> list[str]:
         return self._fabric.warnings

@@ -1,14 +1,14 @@
 """The result's `rail` key: where the bytes went, and whom each fault cut off."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from octoctl.fabrics.rail.builder import NETWORK_PLANE
 from octoctl.fabrics.rail.sizing import RailTree
 from octoctl.model.fabric import Fabric
 from octoctl.model.outage import Outage
 from octoplane.dataplane.engine.core import Engine
-from octoplane.runtime.reporters.base import Reporter
+from octoplane.records.result import RailResult, Sections
+from octoplane.runtime.reporter import Reporter
 from octoplane.runtime.runtime import Runtime
 from octoplane.workloads.base import Flow
 
@@ -21,16 +21,15 @@ class RailTraffic(Reporter):
         self._runtime = runtime
         self._tree = tree
 
-    def report(self, flows: Sequence[Flow]) -> dict[str, Any]:
+    def report(self, flows: Sequence[Flow]) -> Sections:
         runtime = self._runtime
         faults = [each.outage for each in runtime.outages if not each.outage.planned]
-        return {
-            "rail": {
-                **self._payload(flows),
-                "wire_bytes": _wire_bytes(runtime),
-                "nodes_hit": [self._nodes_hit(runtime.fabric, outage) for outage in faults],
-            }
-        }
+        rail = RailResult(
+            **self._payload(flows),
+            wire_bytes=_wire_bytes(runtime),
+            nodes_hit=[self._nodes_hit(runtime.fabric, outage) for outage in faults],
+        )
+        return Sections(rail=rail)
 
     def _payload(self, flows: Sequence[Flow]) -> dict[str, int]:
         tree = self._tree

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from octoctl.control.channel import Channel, Pair
 from octoctl.model.units import SECOND, US
 from octoctl.routing.survey import Survey
-from octoplane.runtime.reporters.base import Reporter
+from octoplane.runtime.reporter import Reporter
 from octoplane.runtime.runtime import Runtime
 from octoplane.transports.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.transports.mrc.timing import bdp_packets, derive_timing

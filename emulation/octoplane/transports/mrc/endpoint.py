@@ -8,6 +8,7 @@ from octoctl.model.units import NEVER, US
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Timer
+from octoplane.records.events import PortStatus
 from octoplane.transports.bth import BthReceiver
 from octoplane.transports.mrc.backlog import TrimBacklog
 from octoplane.transports.mrc.peer import Peer
@@ -165,7 +166,8 @@ class Endpoint(Timer, BthReceiver):
             peer.down_mask = mask
             neighbour.status_changed_ps = self._nic.now_ps
             down = [plane for plane in range(mask.bit_length()) if mask >> plane & 1]
-            self._nic.note("port_status", peer=f"nic{peer.number}", planes_down=down)
+            nic = self._nic
+            nic.record(PortStatus(nic.now_ps, nic.name, f"nic{peer.number}", down))
             self._notify(neighbour)
 
     def _notify(self, neighbour: Neighbour) -> None:

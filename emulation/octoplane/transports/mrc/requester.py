@@ -9,6 +9,7 @@ from octoplane.nic.events import Completed
 from octoplane.nic.nic import RETRY_BYTES, Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, Sender, WriteRequest
+from octoplane.records.events import EvChanged, QpError, Retransmit, Timeout
 from octoplane.transports.mrc.capacity import CapacitySpray
 from octoplane.transports.mrc.endpoint import Neighbour
 from octoplane.transports.mrc.ev import Ev, EvState
@@ -55,7 +56,12 @@ class Requester(Sender):
         self._wire_bytes = options.queues.frame_bytes + WIRE_OVERHEAD_BYTES
         rng = random.Random(connection.seed)
         self.evs = EvSet(
-            peer.paths.counts, connection.survey, options.evs, self._wire_bytes, rng, self._note_ev
+            peer.paths.counts,
+            connection.survey,
+            options.evs,
+            self._wire_bytes,
+            rng,
+            self._record_ev,
         )
         self._prober = Prober(nic, connection, peer, self.evs, self._round_trips, options)
         self._policy = options.ev_policy()
@@ -146,8 +152,9 @@ class Requester(Sender):
         else:
             board.replace(lost, sent)
             self._nic.counters.retransmits += 1
-            psn = seq & PSN_MASK
-            self._note("retransmit", psn=psn, cause=lost.cause, lost_ev=lost.ev.value, ev=ev.value)
+            self._nic.record(
+                Retransmit(*self._stamp(), seq & PSN_MASK, lost.cause, lost.ev.value, ev.value)
+            )
         if not self._may_send():
             self._refresh(now)
         return True
@@ -299,7 +306,7 @@ class Requester(Sender):
             cause = f"retry limit exceeded: no progress in {self._timers.retries} timeouts"
             self._fail(cause, self._queue.incomplete[0])
             return
-        self._note("timeout", retry=self._timers.retries)
+        self._nic.record(Timeout(*self._stamp(), self._timers.retries))
         for sent in self._board.in_flight():
             if sent.state == IN_FLIGHT and self._timers.has_timed_out(sent, now):
                 self._lose(sent, "timeout", now)
@@ -379,15 +386,16 @@ class Requester(Sender):
 
     def _fail(self, cause: str, culprit: Message | None) -> None:
         if self.error is None:
-            self._note("qp_error", cause=cause)
+            self._nic.record(QpError(*self._stamp(), cause))
         self.error = cause
         self._prober.stopped = True
         self._nic.set_ready(self, False)
         for message in self._queue.flush():
             self._complete(message, cause if message is culprit else _FLUSHED)
 
-    def _note(self, event: str, **details: object) -> None:
-        self._nic.note(event, qp=self._connection.qp, **details)
+    def _stamp(self) -> tuple[int, str, int]:
+        """Returns the fields that every event of this QP starts with."""
+        return self._nic.now_ps, self._nic.name, self._connection.qp
 
-    def _note_ev(self, ev: Ev, state: EvState, cause: str) -> None:
-        self._note("ev", ev=ev.value, plane=ev.plane, path=ev.path, state=state.value, cause=cause)
+    def _record_ev(self, ev: Ev, state: EvState, cause: str) -> None:
+        self._nic.record(EvChanged(*self._stamp(), ev.value, ev.plane, ev.path, state.value, cause))

@@ -11,6 +11,7 @@ from octoctl.model.units import NEVER
 from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.queue_pair import Connection
+from octoplane.records.events import Nak
 from octoplane.transports.mrc.endpoint import Endpoint, Neighbour
 from octoplane.transports.mrc.options import PSNS_PER_MPR, MrcOptions
 from octoplane.transports.mrc.placement import place
@@ -255,7 +256,7 @@ class Responder:
                 syndrome = codes.SYNDROME_OPERATIONAL_ERROR
             if syndrome != SYNDROME_OK:
                 self._nak = formats.ack(self._peer_qp, seq, syndrome, self._messages)
-                nic.note("nak", qp=self._qp, cause=codes.SYNDROME_NAMES[syndrome])
+                nic.record(Nak(nic.now_ps, nic.name, self._qp, codes.SYNDROME_NAMES[syndrome]))
                 self._on_error(f"it refused a request: {codes.SYNDROME_NAMES[syndrome]}")
                 return
             self._messages += 1

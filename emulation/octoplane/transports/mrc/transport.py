@@ -42,10 +42,10 @@ class MrcTransport(Transport):
 
     def retire_qp(self, nic: Nic, qp: QueuePair) -> None:
         assert isinstance(qp, MrcQueuePair)
-        notes = len(nic.outputs.notes)
+        recorded = len(nic.outputs.events)
         qp.requester.abort("the QP was destroyed")
         # An orderly end is no failure.
-        del nic.outputs.notes[notes:]
+        del nic.outputs.events[recorded:]
         watchers = Endpoint.of(nic).neighbour(qp.connection.peer).watchers
         watchers[:] = [w for w in watchers if getattr(w, "__self__", None) is not qp.requester]
 

@@ -56,5 +56,6 @@ class Lane:
         """Answers leave by the port that the request came in by."""
         return self._framers.get(port.plane, self.framer)
 
-    def note(self, event: str, **details: object) -> None:
-        self.nic.note(event, qp=self.qp, **details)
+    def stamp(self) -> tuple[int, str, int]:
+        """Returns the fields that every event of this QP starts with."""
+        return self.nic.now_ps, self.nic.name, self.qp

@@ -14,6 +14,7 @@ from octoplane.nic.events import Completed
 from octoplane.nic.nic import Nic
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Connection, WriteRequest
+from octoplane.records.events import QpError
 from octoplane.transports.bth import BthQueuePair
 from octoplane.transports.roce import frames
 from octoplane.transports.roce.lane import LANE_SHIFT, Lane
@@ -112,7 +113,7 @@ class RoceQueuePair(BthQueuePair):
     def _fail(self, error: str) -> None:
         if self._error is None:
             self._error = error
-            self._nic.note("qp_error", qp=self.connection.qp, cause=error)
+            self._nic.record(QpError(self._nic.now_ps, self._nic.name, self.connection.qp, error))
         for requester in self._requesters:
             requester.flush()
         self._stripes_left.clear()

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from octoctl.model.units import NEVER, US, WIRE_OVERHEAD_BYTES
 from octoplane.nic.port import Port
 from octoplane.nic.queue_pair import Sender, WriteRequest
+from octoplane.records.events import Cnp, GoBack, Timeout
 from octoplane.transports.roce import frames
 from octoplane.transports.roce.dcqcn import Dcqcn
 from octoplane.transports.roce.lane import Lane
@@ -130,9 +131,8 @@ class Requester(Sender):
         self.cnps += 1
         if self._options.dcqcn:
             self._dcqcn.on_cnp(now)
-            self._lane.note(
-                "cnp", rate_gbps=round(self._dcqcn.rate * self._lane.port.rate_bps / 1e9, 3)
-            )
+            rate_gbps = round(self._dcqcn.rate * self._lane.port.rate_bps / 1e9, 3)
+            self._nic.record(Cnp(*self._lane.stamp(), rate_gbps))
 
     def on_timer(self, now: int) -> None:
         if self._messages and now >= self._expiry_ps():
@@ -140,7 +140,7 @@ class Requester(Sender):
             if self._asked >= self._unacked:
                 self._retries += 1
                 self._nic.counters.timeouts += 1
-                lane.note("timeout", retry=self._retries)
+                self._nic.record(Timeout(*lane.stamp(), self._retries))
                 self._retry("timeout", "retries exhausted: nothing was acknowledged", now)
             elif not lane.up:
                 self._check_patience("the NIC has no working port", now)
@@ -187,7 +187,7 @@ class Requester(Sender):
 
     def _go_back(self, cause: str, now: int) -> None:
         psn, packets = self._unacked & codes.PSN_MASK, self._next - self._unacked
-        self._lane.note("go_back", psn=psn, packets=packets, cause=cause)
+        self._nic.record(GoBack(*self._lane.stamp(), psn, packets, cause))
         self._next = self._unacked
         self._asked = self._unacked - 1
         self._waiting_ps = now

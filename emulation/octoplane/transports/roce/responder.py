@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from octoplane.nic.memory import Region
 from octoplane.nic.port import Port
+from octoplane.records.events import Nak
 from octoplane.transports.roce import frames
 from octoplane.transports.roce.dcqcn import CNP_INTERVAL_PS
 from octoplane.transports.roce.lane import Lane
@@ -72,7 +73,7 @@ class Responder:
             self._expected = (packet.psn + 1) & PSN_MASK
         elif syndrome != frames.SYNDROME_NOT_READY:
             self._fatal = syndrome
-            self._lane.note("nak", cause=codes.SYNDROME_NAMES[syndrome])
+            self._nic.record(Nak(*self._lane.stamp(), codes.SYNDROME_NAMES[syndrome]))
         if self._nak_sent or packet.flags & FLAG_ACK_REQUEST:
             self._answer(port, packet.psn, syndrome)
 

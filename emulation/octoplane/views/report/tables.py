@@ -15,7 +15,7 @@ from octoplane.records.result import (
     TrainingResult,
 )
 from octoplane.scenario.quantities import format_bytes
-from octoplane.views.report.headlines import outcome_text
+from octoplane.views.outcome import outcome_text
 
 T = TypeVar("T")
 _Verifiable = FlowResult | CollectiveResult | TrainingResult | MoeResult

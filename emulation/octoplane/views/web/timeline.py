@@ -27,7 +27,7 @@ from octoplane.records.events import (
     Timeout,
     Topology,
 )
-from octoplane.views.report.headlines import outcome_text
+from octoplane.views.outcome import outcome_text
 
 _MAX_NAMES = 2
 _EV_CHANGES = {
