@@ -129,7 +129,8 @@ def test_it_completes_a_write_and_its_lost_packets_are_counted():
     scenario = {"fabric": {"planes": 1}, "workload": [write("16KiB")], "faults": [cut]}
     plan, events = make_plan(open_scenario(scenario)), []
     plan = replace(plan, lab_config=replace(plan.lab_config, transport=Toy()))
-    result = {**run_plan(plan, RunOptions(listeners=[events.append])), "events": events}
+    result = run_plan(plan, RunOptions(listeners=[events.append])).to_json()
+    result["events"] = [event.to_json() for event in events]
     assert (result["ok"], result["transport"]) == (True, "toy")
     (connected,) = events_of(result, "connect")
     lost = [(e["src"], e["dst"], e["dst_qp"], e["psn"]) for e in events_of(result, "lost")]

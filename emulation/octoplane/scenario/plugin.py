@@ -47,7 +47,7 @@ class Plugin:
 
 
 @cache
-def _run_file(path: Path, digest: bytes) -> dict[str, Any]:
+def _run_file(path: Path, digest: bytes) -> dict[str, object]:
     try:
         return runpy.run_path(str(path))
     except Exception as error:  # It is the user's code: anything can go wrong in it.

@@ -9,6 +9,7 @@ from octoplane.dataplane.engine.core import Engine
 from octoplane.lab.run import RunOptions, open_runtime
 from octoplane.records.events import event_from_json
 from octoplane.runtime.sampler import Sampler
+from octoplane.runtime.transfers import PacketTransfers
 from octoplane.scenario.plan import make_plan, open_scenario
 from octoplane.views.web.recording import LIVE_FRAMES, Recording
 from tests.support import SLOWDOWN, events_of, on, run, write
@@ -32,7 +33,7 @@ def test_the_views_are_given_the_switches_own_counters(backend):
     recording = Recording(live=True)
     options = RunOptions(backend, SLOWDOWN[backend], listeners=[recording.add])
     with open_runtime(plan, options) as runtime:
-        plan.workloads[0].prepare(runtime)
+        plan.workloads[0].prepare(PacketTransfers(runtime))
         sampler = Sampler(runtime)
         runtime.run(lambda: plan.workloads[0].done)
         # What is still on its way arrives.
@@ -62,7 +63,7 @@ def test_detail_does_not_change_a_run():
     for detailed in (False, True):
         plan, events = make_plan(open_scenario(scenario)), []
         with open_runtime(plan, RunOptions(listeners=[events.append])) as runtime:
-            plan.workloads[0].prepare(runtime)
+            plan.workloads[0].prepare(PacketTransfers(runtime))
             Sampler(runtime, detailed=detailed)
             runtime.run(lambda plan=plan: plan.workloads[0].done)
         events = [event.to_json() for event in events]
